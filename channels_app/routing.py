@@ -3,19 +3,29 @@ from typing import Any
 from channels.routing import URLRouter
 from channels.security.websocket import WebsocketDenier
 from django.urls import re_path
-
-from channels_app.guest.consumer import GuestConsumer
-from channels_app.onebot.consumer import BridgeConsumer
-from channels_app.web.consumer import ChatConsumer
+from django.utils.module_loading import import_string
 
 
-def router(consumers: dict[str, Any]) -> URLRouter:
-    everything: dict[str, Any] = consumers | {"": WebsocketDenier}
-    return URLRouter([re_path(route, consumer.as_asgi()) for route, consumer in everything.items()])
+def router(consumers: dict[str, str]) -> URLRouter:
+    routes = [re_path(route, _on_demand(path)) for route, path in consumers.items()]
+    return URLRouter([*routes, re_path("", WebsocketDenier.as_asgi())])
 
 
-BRIDGES = {r"^onebot/v11/ws/?$": BridgeConsumer}
-sockets = router({r"^web/ws$": ChatConsumer, r"^guest/ws$": GuestConsumer, **BRIDGES})
+def _on_demand(path: str) -> Any:
+    """A process that only runs bots never pays for the web chat's imports."""
+
+    async def application(scope: Any, receive: Any, send: Any) -> None:
+        await import_string(path)()(scope, receive, send)
+
+    return application
+
+
+BRIDGES = {r"^onebot/v11/ws/?$": "channels_app.onebot.consumer.BridgeConsumer"}
+BROWSERS = {
+    r"^web/ws$": "channels_app.web.consumer.ChatConsumer",
+    r"^guest/ws$": "channels_app.guest.consumer.GuestConsumer",
+}
+sockets = router(BROWSERS | BRIDGES)
 
 
 async def bridges_only(scope: Any, receive: Any, send: Any) -> None:

@@ -8,7 +8,7 @@ from django.db import connection, transaction
 
 from chat import catalog
 from chat.channel import channels
-from chat.models import Bot, Chat, Delivery
+from chat.models import Bot, Chat, Delivery, quick
 from chat.models.bots import ids_in, words_in
 from chat.text import one_line, storable
 
@@ -42,14 +42,11 @@ def find(bot: Bot, kind: str, address: str, topic: str = "", title: str = "") ->
     """Makes the chat at first sight. Call it before the transaction that uses it."""
 
     def load() -> Place:
-        where: dict[str, Any] = {"bot_id": bot.pk, "kind": kind, "address": address}
-        if kind == Chat.Kind.GROUP and not Chat.objects.filter(**where).exists():
-            # A message from before the group moved may be delivered again.
-            moved = Chat.objects.filter(bot_id=bot.pk, kind=kind, former_address=address)
-            where["address"] = moved.values_list("address", flat=True).first() or address
-        chat = main = Chat.objects.get_or_create(**where, topic=topic)[0]
+        present = _present_address(bot.pk, address) if kind == Chat.Kind.GROUP else address
+        chat = main = _stored(bot.pk, kind, present, topic)
         if topic and not channels[bot.channel].is_built_in:
-            main = Chat.objects.get_or_create(**where, topic="")[0]
+            main = _stored(bot.pk, kind, present, "")
+        catalog.current().remember((Chat, chat.pk), lambda: chat)
         return _place(catalog.bot(bot.pk), chat, main)
 
     place = catalog.current().remember((Place, bot.pk, kind, address, topic), load)
@@ -60,7 +57,7 @@ def find(bot: Bot, kind: str, address: str, topic: str = "", title: str = "") ->
 
 
 def get(pk: int) -> Chat:
-    return catalog.current().remember((Chat, pk), partial(Chat.objects.get, pk=pk))
+    return catalog.current().remember((Chat, pk), partial(quick.get, Chat, pk))
 
 
 def main_of(pk: int) -> int:
@@ -80,7 +77,7 @@ def place_of(chat: Chat) -> Place:
 def lock(pk: int) -> None:
     """Make a chat's turns commit in the order of their ids. SQLite has one writer anyway."""
     if connection.features.has_select_for_update:
-        Chat.objects.select_for_update(no_key=True).filter(pk=pk).exists()
+        quick.select("SELECT 1 FROM chat_chat WHERE id = %s FOR NO KEY UPDATE", pk)
 
 
 @transaction.atomic
@@ -103,6 +100,19 @@ def move_group(bot: int, old: str, new: str) -> None:
         if old in (ids := ids_in(getattr(row, name))) and new not in ids:
             setattr(row, name, f"{getattr(row, name)}\n{new}")
     row.save(update_fields=["allowed_groups", "blocked_groups"])  # which also renews the caches
+
+
+def _present_address(bot: int, address: str) -> str:
+    """A message from before a group moved may be delivered again."""
+    groups = Chat.objects.filter(bot_id=bot, kind=Chat.Kind.GROUP).values_list("address", flat=True)
+    if groups.filter(address=address).exists():
+        return address
+    return groups.filter(former_address=address).first() or address
+
+
+def _stored(bot: int, kind: str, address: str, topic: str) -> Chat:
+    where = {"bot_id": bot, "kind": kind, "address": address, "topic": topic}
+    return quick.get_or_make(Chat, where, lambda: quick.insert(quick.new(Chat, **where)))
 
 
 def _place(bot: Bot, chat: Chat, main: Chat) -> Place:

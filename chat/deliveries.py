@@ -18,7 +18,7 @@ from chat.text import shorten, storable
 Status = Delivery.Status
 # Only while the process still holds the bot, so that a former holder takes nothing.
 UNSENT = """
-    SELECT * FROM chat_delivery WHERE chat_id = %s AND ended_at IS NULL
+    chat_id = %s AND ended_at IS NULL
         AND EXISTS (SELECT 1 FROM chat_botstate WHERE bot_id = %s AND holder_id = %s)
 """
 
@@ -30,7 +30,7 @@ def enqueue(bot: int, rows: Iterable[Delivery]) -> None:
 
 def unsent(chat: int, bot: int, process: int) -> list[Delivery]:
     """In the order in which they must go."""
-    return sorted(Delivery.objects.raw(UNSENT, [chat, bot, process]), key=attrgetter("rank"))
+    return sorted(quick.rows(Delivery, UNSENT, chat, bot, process), key=attrgetter("rank"))
 
 
 def open_chats(bots: Collection[int]) -> list[tuple[int, int]]:

@@ -1,10 +1,11 @@
 """Finds who is speaking."""
 
+from functools import partial
+
 from django.contrib.auth.models import User
-from django.db import IntegrityError, transaction
 
 from chat import catalog
-from chat.models import Identity, Person
+from chat.models import Identity, Person, quick
 from chat.text import one_line, storable
 
 CONSOLE = "console"
@@ -16,21 +17,16 @@ def identify(
     """The identity with this id, with its person. Both are made at first sight."""
 
     def load() -> Identity:
-        known = Identity.objects.select_related("person").filter(
-            channel=channel, external_id=external_id
-        )
-        try:
-            return known.first() or _create(channel, external_id, name, user, trusted)
-        except IntegrityError:  # Another process saw them first.
-            return known.get()
+        identity = _with_person(stored(channel, external_id, name, user, trusted))
+        catalog.current().remember((Identity, identity.pk), lambda: identity)
+        return identity
 
     return catalog.current().remember((Identity, channel, external_id), load)
 
 
 def get(pk: int) -> Identity:
     """With its person, as they were at the last edit."""
-    identities = Identity.objects.select_related("person")
-    return catalog.current().remember((Identity, pk), lambda: identities.get(pk=pk))
+    return catalog.current().remember((Identity, pk), lambda: _with_person(quick.get(Identity, pk)))
 
 
 def identify_user(channel: str, user: User) -> Identity:
@@ -40,13 +36,17 @@ def identify_user(channel: str, user: User) -> Identity:
 def in_console(user: User | None = None) -> Identity:
     """A member of staff or, with no user, nbot itself."""
     external_id, name = (str(user.pk), user.get_username()) if user else ("nbot", "nbot")
-    return stored(CONSOLE, external_id, name, user)
+    return stored(CONSOLE, external_id, name, user, trusted=bool(user))
 
 
-def stored(channel: str, external_id: str, name: str, user: User | None = None) -> Identity:
+def stored(
+    channel: str, external_id: str, name: str, user: User | None = None, trusted: bool = False
+) -> Identity:
     """As `identify`, but not remembered, and so safe in a transaction that may roll back."""
-    known = Identity.objects.filter(channel=channel, external_id=external_id).first()
-    return known or _create(channel, external_id, name, user, trusted=bool(user))
+    unique = {"channel": channel, "external_id": external_id}
+    return quick.get_or_make(
+        Identity, unique, partial(_create, channel, external_id, name, user, trusted)
+    )
 
 
 def of_user(user: User) -> Person:
@@ -54,7 +54,12 @@ def of_user(user: User) -> Person:
     return Person.objects.get_or_create(known, user=user)[0]
 
 
-@transaction.atomic
+def _with_person(identity: Identity) -> Identity:
+    if not Identity.person.is_cached(identity):
+        identity.person = quick.get(Person, identity.person_id)
+    return identity
+
+
 def _create(
     channel: str, external_id: str, name: str, user: User | None, trusted: bool
 ) -> Identity:
@@ -62,7 +67,7 @@ def _create(
     if user:
         person, _new = Person.objects.get_or_create({"name": name, "trusted": trusted}, user=user)
     else:
-        person = Person.objects.create(name=name, trusted=trusted)
-    return Identity.objects.create(
-        person=person, channel=channel, external_id=external_id, name=name
-    )
+        person = quick.insert(quick.new(Person, name=name, trusted=trusted))
+    identity = quick.new(Identity, channel=channel, external_id=external_id, name=name)
+    identity.person = person
+    return quick.insert(identity)

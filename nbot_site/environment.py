@@ -16,6 +16,8 @@ import dotenv
 import environ
 from django.core.exceptions import ImproperlyConfigured
 
+PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "temp_store=MEMORY")
+
 
 def load_dotenv(path: Path) -> None:
     if path.is_file():
@@ -142,7 +144,7 @@ def database(name: str, default: Path) -> dict[str, Any]:
         options = {
             "transaction_mode": "IMMEDIATE",
             "timeout": 20,
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+            "init_command": ";".join(f"PRAGMA {each}" for each in PRAGMAS),
         }
     else:
         options = {

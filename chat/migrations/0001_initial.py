@@ -15,9 +15,10 @@ import chat.models.filters
 import chat.models.knowledge
 import chat.models.messages
 import chat.models.schedules
+from chat.operations.first_tables import AllAtOnce
 
 
-class Migration(migrations.Migration):
+class Migration(AllAtOnce):
     initial = True
 
     dependencies = [
@@ -735,6 +736,9 @@ class Migration(migrations.Migration):
                     "beat_at",
                     models.DateTimeField(db_default=django.db.models.functions.datetime.Now()),
                 ),
+                ("is_worker", models.BooleanField(default=False)),
+                ("terms", models.JSONField(default=dict)),
+                ("free_bytes", models.BigIntegerField(null=True)),
             ],
             options={
                 "verbose_name": "process",
@@ -2213,6 +2217,7 @@ class Migration(migrations.Migration):
                 ("reserved_tokens", models.BigIntegerField(default=0, editable=False)),
                 ("reserved_cost", models.BigIntegerField(default=0, editable=False)),
                 ("totalled", models.BooleanField(default=False, editable=False)),
+                ("process", models.BigIntegerField(editable=False, null=True)),
                 (
                     "started_at",
                     models.DateTimeField(default=django.utils.timezone.now, verbose_name="started"),

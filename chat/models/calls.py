@@ -89,6 +89,8 @@ class ModelCall(models.Model):
     reserved_tokens = models.BigIntegerField(default=0, editable=False)
     reserved_cost = models.BigIntegerField(default=0, editable=False)
     totalled = models.BooleanField(default=False, editable=False)
+    # The Process that makes it, so that it is known to be lost if that one dies.
+    process = models.BigIntegerField(null=True, editable=False)
 
     started_at = models.DateTimeField(_("started"), default=timezone.now)
     first_token_ms = models.PositiveIntegerField(_("first token, ms"), null=True)

@@ -1,27 +1,88 @@
 """Plain statements for the path that every message takes.
 
 Building and compiling a queryset costs several times as much as running it, and was half of a
-turn's CPU time. These keep each statement's text and leave the values to the model's fields.
-They send no signals. Everywhere else, use the ORM.
+turn's CPU time. These work out once for each model what the ORM works out on each call. They send
+no signals. Everywhere else, use the ORM.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from functools import cache
 from itertools import chain
 from typing import Any, TypeVar
 
-from django.db import DEFAULT_DB_ALIAS, connections
-from django.db.models import Field, Index, Model, Q
+from django.db import DEFAULT_DB_ALIAS, IntegrityError, connections, transaction
+from django.db.models import (
+    BooleanField,
+    CharField,
+    Field,
+    Index,
+    IntegerField,
+    Model,
+    Q,
+    TextField,
+)
+from django.db.models.base import ModelState
 
 Row = TypeVar("Row", bound=Model)
+Column = tuple[Field, bool]  # and whether it stores text and numbers as they are
 MOST_VALUES = 8000
+
+
+def new(model: type[Row], **values: Any) -> Row:
+    """As `model(**values)`, with each foreign key given by its id."""
+    constant, made = _defaults(model)
+    if unknown := values.keys() - constant.keys():
+        raise TypeError(f"{model.__name__} has no column {', '.join(unknown)}.")
+    row = object.__new__(model)
+    vars(row).update(constant, _state=ModelState())
+    vars(row).update({name: make() for name, make in made if name not in values}, **values)
+    return row
+
+
+def rows(model: type[Row], condition: str, *parameters: Any) -> list[Row]:
+    """`condition` is all that follows WHERE."""
+    connection = connections[DEFAULT_DB_ALIAS]
+    sql, names, conversions = _select_statement(model)
+    found = []
+    for stored in select(f"{sql} WHERE {condition}", *parameters):
+        values = dict(zip(names, stored, strict=True))
+        for name, column, convert in conversions:
+            if values[name] is not None:
+                values[name] = convert(values[name], column, connection)
+        row = object.__new__(model)
+        vars(row).update(values, _state=ModelState())
+        row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
+        found.append(row)
+    return found
+
+
+def get(model: type[Row], pk: int) -> Row:
+    for row in rows(model, "id = %s", pk):
+        return row
+    raise model.DoesNotExist(f"There is no {model.__name__} {pk}.")  # type: ignore[attr-defined]
+
+
+def get_or_make(model: type[Row], unique: Mapping[str, Any], make: Callable[[], Row]) -> Row:
+    """As `get_or_create`, where `make` does the inserting."""
+    condition = " AND ".join(f'"{name}" = %s' for name in unique)
+    for row in rows(model, condition, *unique.values()):
+        return row
+    try:
+        with transaction.atomic():
+            return make()
+    except IntegrityError:
+        for row in rows(model, condition, *unique.values()):  # Another process was first.
+            return row
+        raise
 
 
 def insert(row: Row) -> Row:
     connection = connections[DEFAULT_DB_ALIAS]
     sql, fields = _insert_statement(type(row))
-    values = [field.get_db_prep_save(getattr(row, field.attname), connection) for field in fields]
+    values = _prepared(
+        fields, [getattr(row, field.attname) for field, _is_plain in fields], connection
+    )
     with connection.cursor() as cursor:
         if connection.vendor == "sqlite":
             cursor.execute(sql, values)
@@ -57,14 +118,13 @@ def update(model: type[Model], where: Mapping[str, Any], changes: Mapping[str, A
     """Change the rows whose fields equal `where`, and count them."""
     connection = connections[DEFAULT_DB_ALIAS]
     sql, fields = _update_statement(model, tuple(where), tuple(changes))
-    given = zip(fields, (*changes.values(), *where.values()), strict=True)
     with connection.cursor() as cursor:
-        cursor.execute(sql, [field.get_db_prep_save(value, connection) for field, value in given])
+        cursor.execute(sql, _prepared(fields, [*changes.values(), *where.values()], connection))
         return int(cursor.rowcount)
 
 
 def select(sql: str, *parameters: Any) -> list[tuple[Any, ...]]:
-    """Rows of numbers and text. For models, with their times and JSON, use `objects.raw`."""
+    """Rows of numbers and text. For models, with their times and JSON, use `rows`."""
     connection = connections[DEFAULT_DB_ALIAS]
     adapt = connection.ops.adapt_datetimefield_value
     with connection.cursor() as cursor:
@@ -77,20 +137,58 @@ def sparse_index(field: str, name: str) -> Index:
     return Index(fields=[field], name=name, condition=Q(**{f"{field}__isnull": False}))
 
 
+def _prepared(fields: list[Column], values: list[Any], connection: Any) -> list[Any]:
+    return [
+        value
+        if value is None or (is_plain and isinstance(value, (str, int)))
+        else field.get_db_prep_save(value, connection)
+        for (field, is_plain), value in zip(fields, values, strict=True)
+    ]
+
+
+def _column(field: Field) -> Column:
+    stored_as = field.target_field if field.is_relation else field  # type: ignore[attr-defined]
+    return field, isinstance(stored_as, CharField | TextField | IntegerField | BooleanField)
+
+
 @cache
-def _insert_statement(model: type[Model]) -> tuple[str, list[Field]]:
+def _defaults(model: type[Model]) -> tuple[dict[str, Any], list[tuple[str, Callable[[], Any]]]]:
+    fields = model._meta.concrete_fields
+    made = {f.attname: f.default for f in fields if f.has_default() and callable(f.default)}
+    constant = {f.attname: None if f.attname in made else f.get_default() for f in fields}
+    return constant, list(made.items())
+
+
+@cache
+def _select_statement(model: type[Model]) -> tuple[str, list[str], list[tuple[str, Any, Any]]]:
+    connection, table = connections[DEFAULT_DB_ALIAS], model._meta.db_table
+    columns = {field.attname: field.get_col(table) for field in model._meta.concrete_fields}
+    conversions = [
+        (name, column, convert)
+        for name, column in columns.items()
+        for convert in connection.ops.get_db_converters(column)
+        + column.get_db_converters(connection)
+    ]
+    listed = ", ".join(f'"{field.column}"' for field in model._meta.concrete_fields)
+    return f'SELECT {listed} FROM "{table}"', list(columns), conversions
+
+
+@cache
+def _insert_statement(model: type[Model]) -> tuple[str, list[Column]]:
     fields = [field for field in model._meta.concrete_fields if not field.primary_key]
     columns = ", ".join(f'"{field.column}"' for field in fields)
     marks = ", ".join(["%s"] * len(fields))
-    return f'INSERT INTO "{model._meta.db_table}" ({columns}) VALUES ({marks})', fields
+    return f'INSERT INTO "{model._meta.db_table}" ({columns}) VALUES ({marks})', list(
+        map(_column, fields)
+    )
 
 
 @cache
 def _update_statement(
     model: type[Model], where: tuple[str, ...], changes: tuple[str, ...]
-) -> tuple[str, list[Field]]:
+) -> tuple[str, list[Column]]:
     by_name = {field.attname: field for field in model._meta.concrete_fields}
     settings = ", ".join(f'"{by_name[name].column}" = %s' for name in changes)
     conditions = " AND ".join(f'"{by_name[name].column}" = %s' for name in where)
     sql = f'UPDATE "{model._meta.db_table}" SET {settings} WHERE {conditions}'
-    return sql, [by_name[name] for name in (*changes, *where)]
+    return sql, [_column(by_name[name]) for name in (*changes, *where)]

@@ -121,11 +121,15 @@ class Site(models.Model):
 
 
 class Process(models.Model):
-    """A process that runs turns, alive for as long as its heart beats on the database's clock."""
+    """A running process of nbot, alive for as long as its heart beats on the database's clock."""
 
     name = models.CharField(max_length=300)
     token = models.UUIDField(unique=True)
     beat_at = models.DateTimeField(db_default=Now())
+    is_worker = models.BooleanField(default=False)
+    # A digest of each setting that processes on one database must agree on.
+    terms = models.JSONField(default=dict)
+    free_bytes = models.BigIntegerField(null=True)  # on its machine's disk
 
     class Meta:
         verbose_name = _("process")

@@ -1,11 +1,19 @@
 """Reads server-sent events from bytes that may be split anywhere."""
 
+import asyncio
 import json
 from collections.abc import AsyncGenerator
+from typing import Any
+from weakref import WeakSet
 
 import aiohttp
 
 LARGEST_EVENT = 8 * 2**20
+FEW_STREAMS = 50
+OPENING_EVENTS = 3  # The first words are never held back.
+PAUSE_A_STREAM, LONGEST_PAUSE = 0.001, 0.3
+
+_open_streams: WeakSet["EventReader"] = WeakSet()
 
 
 class EventTooLarge(Exception):
@@ -18,6 +26,7 @@ class EventReader:
         self._data: list[bytes] = []
         self._size = 0
         self._after_cr = False
+        self.count = 0
 
     def feed(self, chunk: bytes) -> list[bytes]:
         """The data of each event that this chunk completes."""
@@ -40,6 +49,7 @@ class EventReader:
                 self._data, self._size = [], 0
         if self._size + len(self._line) > LARGEST_EVENT:
             raise EventTooLarge("One event was over 8 MB.")
+        self.count += len(events)
         return events
 
     def close(self) -> list[bytes]:
@@ -50,15 +60,29 @@ class EventReader:
 async def events_of(response: aiohttp.ClientResponse) -> AsyncGenerator[bytes, None]:
     """The data of each whole event. One that a cut leaves unfinished is dropped."""
     reader = EventReader()
+    _open_streams.add(reader)
     async for chunk in response.content.iter_any():
         for data in filter(None, reader.feed(chunk)):
             yield data
+        if len(_open_streams) > FEW_STREAMS and reader.count > OPENING_EVENTS:
+            await _let_gather(response, min(len(_open_streams) * PAUSE_A_STREAM, LONGEST_PAUSE))
     for data in reader.close():
         try:
             json.loads(data)
         except ValueError:
             return
         yield data
+
+
+async def _let_gather(response: aiohttp.ClientResponse, seconds: float) -> None:
+    """A read costs much the same however little it brings, so a crowd is read less often."""
+    transport: Any = response.connection and response.connection.transport
+    if transport and not response.content.is_eof():
+        transport.pause_reading()
+        try:
+            await asyncio.sleep(seconds)
+        finally:
+            transport.resume_reading()
 
 
 async def read_start(response: aiohttp.ClientResponse, most: int) -> bytes:

@@ -86,7 +86,8 @@ def checked_message(request: ChatRequest, envelope: Envelope) -> Message:
     for attachment in request.attachments:
         files.check_size(len(attachment.content or b""), attachment.filename)
     in_group = envelope.kind == Chat.Kind.GROUP
-    return Message(
+    return quick.new(
+        Message,
         key=envelope.key,
         role=Message.Role.USER,
         content=content,

@@ -51,7 +51,8 @@ class Arrival:
     def new_turn(self, kind: str) -> Turn:
         """Not saved yet, and declined if it may not run."""
         envelope, place = self.envelope, self.place
-        turn = Turn(
+        turn = quick.new(
+            Turn,
             bot_id=place.bot.pk,
             chat_id=place.chat.pk,
             conversation_id=self._touch_conversation(),
@@ -95,7 +96,8 @@ class Arrival:
             changes = {"active_at": now} if title else {"active_at": now, "title": self._title()}
             quick.update(Conversation, {"id": pk}, changes)
             return int(pk)
-        conversation = Conversation(
+        conversation = quick.new(
+            Conversation,
             chat_id=chat.pk,
             member=self.member,
             starter_id=self.envelope.sender.pk,
@@ -106,9 +108,10 @@ class Arrival:
     def _title(self) -> str:
         if self.message.role == Message.Role.COMMAND:
             return ""
-        own = Attachment.objects.filter(owner=self.envelope.sender, public_id__in=self.uploads)
-        names = own.order_by("pk").values_list("filename", flat=True)
-        return one_line(self.message.content.strip() or ", ".join(names), LONGEST_TITLE)
+        if not (text := self.message.content.strip()):
+            own = Attachment.objects.filter(owner=self.envelope.sender, public_id__in=self.uploads)
+            text = ", ".join(own.order_by("pk").values_list("filename", flat=True))
+        return one_line(text, LONGEST_TITLE)
 
 
 def decline(turn: Turn, reason: Reason) -> None:

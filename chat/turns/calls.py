@@ -35,7 +35,8 @@ def open_call(
     turn: Turn | None, purpose: str, model: LanguageModel, prompt: Prompt, reply: Reply
 ) -> Attempt:
     """In a transaction. Raises what `budgets.reserve` does."""
-    row = ModelCall(
+    row = quick.new(
+        ModelCall,
         purpose=purpose,
         model_id=model.pk,
         model_name=model.name,

@@ -57,8 +57,12 @@ class Journal:
             return rounds
         text, reasoning = self._filtered(attempt.reply, is_whole=False)
         row = attempt.row
-        so_far = ModelCall(
-            text=text, reasoning=reasoning, clipped_files=row.clipped_files, lookup=row.lookup
+        so_far = quick.new(
+            ModelCall,
+            text=text,
+            reasoning=reasoning,
+            clipped_files=row.clipped_files,
+            lookup=row.lookup,
         )
         return [*rounds, Round(so_far)]
 
@@ -226,7 +230,8 @@ class Journal:
 
     def _write_answer(self, text: str, used_tools: bool) -> None:
         turn = self.turn
-        answer = Message(
+        answer = quick.new(
+            Message,
             chat_id=turn.chat_id,
             conversation_id=turn.conversation_id,
             turn_id=turn.pk,

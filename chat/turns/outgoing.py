@@ -62,9 +62,9 @@ def send_answer(turn: Turn, rounds: Sequence[Round]) -> None:
         parts += _parts(bot, Outgoing(asking, in_group, turn.reply_ref, turn.pk, asks=True))
     previews = []
     if channel.edits_previews and in_group:
-        previews = list(Delivery.objects.filter(turn_id=turn.pk, is_preview=True).order_by("pk"))
+        previews = [each.pk for each in _previews(turn)]
     rows = [
-        Delivery(chat_id=turn.chat_id, turn_id=turn.pk, part=part, replaces=preview)
+        quick.new(Delivery, chat_id=turn.chat_id, turn_id=turn.pk, part=part, replaces_id=preview)
         for part, preview in zip_longest(parts, previews)
     ]
     deliveries.enqueue(bot.pk, rows)
@@ -136,12 +136,16 @@ def send_preview(turn: Turn, position: int, part: Json) -> Delivery | None:
     still_ours = {"id": turn.pk, "attempt": turn.attempt, "status": Turn.Status.RUNNING}
     if not quick.update(Turn, still_ours, {"changed_at": timezone.now()}):
         return None
-    previews = list(Delivery.objects.filter(turn_id=turn.pk, is_preview=True).order_by("pk"))
+    previews = _previews(turn)
     if position < len(previews):
         return previews[position]
     row = Delivery(chat_id=turn.chat_id, turn_id=turn.pk, part=part, is_preview=True)
     deliveries.enqueue(turn.bot_id, [row])
     return row
+
+
+def _previews(turn: Turn) -> list[Delivery]:
+    return quick.rows(Delivery, "turn_id = %s AND is_preview ORDER BY id", turn.pk)
 
 
 def _parts(bot: Bot, outgoing: Outgoing) -> list[Json]:

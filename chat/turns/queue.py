@@ -10,7 +10,7 @@ from chat import events
 from chat.models import Turn, quick
 
 MOST_CRASHES = 3
-FIRST_TWO = "SELECT * FROM chat_turn WHERE chat_id = %s AND ended_at IS NULL ORDER BY id LIMIT 2"
+FIRST_TWO = "chat_id = %s AND ended_at IS NULL ORDER BY id LIMIT 2"
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Claim:
 
 def claim(chat: int, process: int) -> Claim | None:
     """Take the chat's oldest open turn, unless it is already running."""
-    heads = list(Turn.objects.raw(FIRST_TWO, [chat]))
+    heads = quick.rows(Turn, FIRST_TWO, chat)
     if not heads or (turn := heads[0]).status != Turn.Status.QUEUED or not turn.is_ready:
         return None
     if is_last_try(turn) and _another_last_try_runs(process):
@@ -35,6 +35,7 @@ def claim(chat: int, process: int) -> Claim | None:
         "changed_at": now,
     }
     unchanged = {"id": turn.pk, "attempt": turn.attempt, "status": Turn.Status.QUEUED}
+    unchanged["needs_fetch"] = False  # A message with a file may have joined it since.
     if not quick.update(Turn, unchanged, changes):
         return None
     vars(turn).update(changes)

@@ -262,7 +262,9 @@ def test_a_plain_turn_keeps_to_its_statement_budget(start_runner, settings, monk
     assert len(work) == 15 + (connection.vendor == "postgresql"), statements
 
 
-@pytest.mark.parametrize("sql", [queue.FIRST_TWO, admission.OPEN_TURNS])
+@pytest.mark.parametrize(
+    "sql", [f"SELECT * FROM chat_turn WHERE {queue.FIRST_TWO}", admission.OPEN_TURNS]
+)
 def test_finding_the_next_turn_never_reads_the_history(site, sql):
     latest = Talker("ann").send("hi")
     same = {name: getattr(latest, name) for name in ("bot", "chat", "conversation", "sender")}
