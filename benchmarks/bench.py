@@ -13,7 +13,7 @@ import django
 from django.core.management import call_command
 
 if TYPE_CHECKING:
-    from chat.turns.runner import Runner
+    from chat.node import Node
 
 
 @contextmanager
@@ -32,7 +32,7 @@ def new_database(on_postgres: bool) -> Iterator[None]:
         yield
 
 
-def run(measure: Callable[["Runner"], Coroutine[Any, Any, None]]) -> None:
+def run(measure: Callable[["Node"], Coroutine[Any, Any, None]]) -> None:
     address: Any = multiprocessing.Queue()
     multiprocessing.Process(target=_serve_model, args=[address], daemon=True).start()
     url, key = address.get()
@@ -51,18 +51,18 @@ def run(measure: Callable[["Runner"], Coroutine[Any, Any, None]]) -> None:
         }
         django.setup()
         from chat import startup
-        from chat.turns.runner import Runner
+        from chat.node import Node
 
-        async def with_runner() -> None:
-            await (runner := Runner(["api"])).start()
-            await measure(runner)
-            await runner.stop()
+        async def with_node() -> None:
+            await (node := Node(["api"])).start()
+            await measure(node)
+            await node.stop()
 
         startup.prepare()
-        asyncio.run(with_runner())
+        asyncio.run(with_node())
 
 
-async def converse(runner: "Runner", name: str, turns: int) -> None:
+async def converse(node: "Node", name: str, turns: int) -> None:
     """One person sends a message, waits for its answer, and sends the next."""
     from chat import catalog, events
     from chat.chat_models import ChatRequest
@@ -70,7 +70,7 @@ async def converse(runner: "Runner", name: str, turns: int) -> None:
     from chat.turns.accept import accept
     from chat.turns.envelope import Envelope
 
-    sender, ended = await runner.db(identify, "api", name, name), asyncio.Event()
+    sender, ended = await node.db(identify, "api", name, name), asyncio.Event()
 
     def send() -> None:
         envelope = Envelope(catalog.current().built_in_bot("api"), sender, name)
@@ -83,7 +83,7 @@ async def converse(runner: "Runner", name: str, turns: int) -> None:
 
     with events.hub.listening(events.of_identity(sender.pk), notice):
         for _ in range(turns):
-            await runner.db(send)
+            await node.db(send)
             await asyncio.wait_for(ended.wait(), 60)
             ended.clear()
 

@@ -14,7 +14,7 @@ from django.utils import timezone
 from benchmarks import bench
 
 if TYPE_CHECKING:
-    from chat.turns.runner import Runner
+    from chat.node import Node
 
 SHORT, LONG = 100, 100_000
 ROUNDS, TURNS = 15, 30  # Each round of turns includes its share of summaries.
@@ -45,16 +45,16 @@ def fill(name: str, messages: int) -> None:
     )
 
 
-async def measure(runner: "Runner") -> None:
+async def measure(node: "Node") -> None:
     async def start(name: str, messages: int) -> str:
-        await bench.converse(runner, name, 1)
-        await runner.db(fill, name, messages)
+        await bench.converse(node, name, 1)
+        await node.db(fill, name, messages)
         return name
 
     async def cost(name: str) -> float:
         began = time.process_time()
-        await bench.converse(runner, name, TURNS)
-        await asyncio.gather(*runner.summariser.tasks.values())
+        await bench.converse(node, name, TURNS)
+        await asyncio.gather(*node.runner.summariser.tasks.values())
         return (time.process_time() - began) / TURNS * 1000
 
     long = await start("long", LONG)

@@ -14,18 +14,18 @@ from django.db import connection
 from benchmarks import bench
 
 if TYPE_CHECKING:
-    from chat.turns.runner import Runner
+    from chat.node import Node
 
 TURNS_EACH, TURNS = 20, 1000
 
 
-async def measure(runner: "Runner") -> None:
-    await bench.converse(runner, "warm-up", 5)
+async def measure(node: "Node") -> None:
+    await bench.converse(node, "warm-up", 5)
     for at_once in (50, 1):
         cpu, clock = time.process_time(), time.monotonic()
         for first in range(0, TURNS // TURNS_EACH, at_once):
             names = (f"person {at_once}-{first + number}" for number in range(at_once))
-            await asyncio.gather(*(bench.converse(runner, name, TURNS_EACH) for name in names))
+            await asyncio.gather(*(bench.converse(node, name, TURNS_EACH) for name in names))
         cpu, clock = time.process_time() - cpu, time.monotonic() - clock
         each, rate = cpu / TURNS * 1000, TURNS / clock
         print(f"{at_once} at once: {each:.2f} ms of CPU a turn, {rate:.0f} a second")
@@ -36,11 +36,11 @@ async def measure(runner: "Runner") -> None:
         statements[sql.split()[0]] += 1
         return execute(sql, *rest)
 
-    await runner.db(lambda: connection.execute_wrappers.append(count))
+    await node.db(lambda: connection.execute_wrappers.append(count))
     samples = []
-    for _ in range(5):  # The least of a few: the runner's look at the rows may fall within one.
+    for _ in range(5):  # The least of a few: the node's look at the rows may fall within one.
         statements.clear()
-        await bench.converse(runner, "warm-up", 1)
+        await bench.converse(node, "warm-up", 1)
         samples.append(Counter({word: statements[word] for word in ("SELECT", "INSERT", "UPDATE")}))
     least = min(samples, key=Counter.total)
     print(f"{least.total()} statements: {dict(least)}")

@@ -7,8 +7,9 @@ from django.utils.module_loading import import_string
 
 
 def router(consumers: dict[str, str]) -> URLRouter:
-    routes = [re_path(route, _on_demand(path)) for route, path in consumers.items()]
-    return URLRouter([*routes, re_path("", WebsocketDenier.as_asgi())])
+    routes: dict[str, Any] = {route: _on_demand(path) for route, path in consumers.items()}
+    routes[""] = WebsocketDenier.as_asgi()
+    return URLRouter([re_path(*each) for each in routes.items()])
 
 
 def _on_demand(path: str) -> Any:

@@ -1,6 +1,5 @@
 """Runs daphne with what it lacks: a start and a stop for the service, and a cap on bodies."""
 
-import asyncio
 import json
 from argparse import ArgumentTypeError
 from collections.abc import Callable
@@ -9,9 +8,11 @@ from typing import Any, NamedTuple
 from daphne import server  # It installs Twisted's reactor, so it must come first.
 from daphne.endpoints import build_endpoint_description_strings
 from daphne.http_protocol import WebRequest
+from django.core.management import CommandError
+from django.db import connections
 from django.utils.translation import gettext as _
 
-from channels_app.service import Service, until_signalled
+from channels_app.service import Service
 from chat import limits
 from chat.refusals import request_too_large
 
@@ -90,6 +91,12 @@ class Server(server.Server):
         self.service, self.on_ready = service, on_ready
         self.failure: BaseException | None = None
 
+    def run(self) -> None:
+        connections.close_all()
+        super().run()
+        if self.failure:
+            raise CommandError(str(self.failure)) from self.failure
+
     def listen_error(self, failure: Any) -> None:
         self.failure = failure.value
         self.stop()
@@ -122,26 +129,14 @@ class Server(server.Server):
         self.http_factory.buildProtocol = build_capped
         self._life = server.twisted_loop.create_task(self._live())
 
-    async def _let_responses_out(self) -> None:
-        """A request whose turn has just ended still has its answer to write."""
-        serving = [
-            details["application_instance"]
-            for connection, details in self.connections.items()
-            if isinstance(connection, WebRequest) and "application_instance" in details
-        ]
-        if serving:
-            await asyncio.wait(serving, timeout=2)
+    def _announce(self) -> None:
+        address = Address(*self.listening_addresses[0])
+        self.service.stations.listening_at = address.url
+        self.on_ready(address)
 
     async def _live(self) -> None:
-        stopping = until_signalled()
         try:
-            await self.service.start(prepared=True)
-            address = Address(*self.listening_addresses[0])
-            self.service.stations.listening_at = address.url
-            self.on_ready(address)
-            await stopping.wait()
-            await self.service.stop()
-            await self._let_responses_out()
+            await self.service.live(self._announce)
         except Exception as error:  # noqa: BLE001 - the command reports it
             self.failure = error
         self.stop()

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import gc
 import json
 import signal
 import time
@@ -18,10 +19,10 @@ from channels_app.built_in import Api, Web
 from channels_app.guest.channel import Guest
 from chat import catalog, startup
 from chat.database import DatabaseThread
+from chat.node import Node
 from chat.providers.base import ModelError
 from chat.providers.local.engine import engines
 from chat.providers.local.protocol import Local
-from chat.turns.runner import Runner
 
 Application = Callable[..., Awaitable[None]]
 
@@ -38,9 +39,11 @@ class Service:
         application: Application | None,
         channels: Collection[str] = (Web.name, Api.name, Guest.name),
         platforms: Collection[str] = (),
+        is_worker: bool = False,
     ) -> None:
         self.application, self.channels, self.platforms = application, channels, platforms
-        self.is_stopping = False
+        self.is_worker, self.is_stopping = is_worker, False
+        self._requests: set[asyncio.Future[None]] = set()
         self._started: asyncio.Task[None] | None = None
 
     async def __call__(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
@@ -48,9 +51,25 @@ class Service:
         assert self.application
         if settings.NBOT_TRUST_PROXY:
             scope = scope | _as_the_proxy_saw_it(scope)
-        if self.is_stopping and scope["type"] == "http":
+        if scope["type"] != "http":
+            return await self.application(scope | {"service": self}, receive, send)
+        if self.is_stopping:
             return await _turn_away(send)
-        await self.application(scope | {"service": self}, receive, send)
+        self._requests.add(served := asyncio.get_running_loop().create_future())
+        try:
+            await self.application(scope | {"service": self}, receive, send)
+        finally:
+            self._requests.remove(served)
+            served.set_result(None)
+
+    async def live(self, on_ready: Callable[[], None]) -> None:
+        """From a prepared start until Ctrl-C or SIGTERM."""
+        stopping = _until_signalled()
+        await self.start(prepared=True)
+        gc.freeze()  # What exists by now stays, so no collection need go through it again.
+        on_ready()
+        await stopping.wait()
+        await self.stop()
 
     async def start(self, prepared: bool = False) -> None:
         if self._started is None:
@@ -65,26 +84,29 @@ class Service:
             self.is_stopping = True
             self.stations.stop_intake()
             deadline = time.monotonic() + settings.NBOT_STOP_SECONDS
-            await self.runner.drain(settings.NBOT_STOP_SECONDS)
+            await self.node.runner.drain(settings.NBOT_STOP_SECONDS)
             await self.stations.flush(deadline - time.monotonic())
             await self.stations.stop()
-            await self.runner.stop()
+            if self._requests:  # A turn that has just ended here, or one on a worker, has an asker.
+                left = 0 if self.node.runs_turns else deadline - time.monotonic()
+                await asyncio.wait(self._requests, timeout=max(left, 2))
+            await self.node.stop()
             await self.reader.close()
 
     async def _start(self, prepared: bool) -> None:
-        self.runner = Runner(self.channels)
-        self.stations = Stations(self.runner, self.platforms)
+        self.node = Node(self.channels, self.is_worker)
+        self.stations = Stations(self.node, self.platforms)
         # Drawing pages for sockets has a thread of its own, so that it never holds up a turn.
         self.reader = DatabaseThread()
         try:
             if not prepared:
                 await self.reader(startup.prepare)
-            await self.runner.start()
+            await self.node.start()
             await self.stations.start()
         except BaseException:
             self._started = None  # The next connection tries again.
             raise
-        if Web.name in self.channels:
+        if self.is_worker or (Web.name in self.channels and self.node.runs_turns):
             await self.reader(warm_up)
 
 
@@ -106,7 +128,7 @@ async def _turn_away(send: Any) -> None:
     await send({"type": "http.response.body", "body": json.dumps({"error": error}).encode()})
 
 
-def until_signalled() -> asyncio.Event:
+def _until_signalled() -> asyncio.Event:
     """Set by Ctrl-C or SIGTERM. A second signal ends the process at once."""
     stopping, loop = asyncio.Event(), asyncio.get_running_loop()
 

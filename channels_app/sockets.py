@@ -11,6 +11,7 @@ from django.http import HttpRequest
 
 class DirectConsumer(AsyncWebsocketConsumer):
     is_closed = False
+    channel_layer_alias = "none"  # The process has one subscription: see chat.cluster.relay.
 
     async def dispatch(self, message: Any) -> None:
         """Channels would first hop to its shared ORM thread, which our consumers never use."""

@@ -1,4 +1,5 @@
 from importlib import import_module
+from urllib.parse import urlsplit
 
 from django.apps import AppConfig
 from django.conf import settings
@@ -66,6 +67,8 @@ class ChatConfig(AppConfig):
             settings.SECRET_KEY,
             settings.NBOT_MODEL_KEY,
             settings.EMAIL_HOST_PASSWORD,
+            urlsplit(settings.REDIS_URL).password or "",
+            settings.NBOT_S3["secret_key"] if settings.NBOT_S3 else "",
             *settings.NBOT_ENCRYPTION_KEYS,
         ):
             redaction.remember(secret)

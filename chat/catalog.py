@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from django.db import transaction
 from django.db.models import F
 
+from chat import events
 from chat.models import Assistant, Bot, Budget, Site
 
 T = TypeVar("T")
@@ -88,6 +89,7 @@ def edited(**signal: Any) -> None:
     Site.objects.update(revision=F("revision") + 1)
     forget()  # for what follows in this transaction
     transaction.on_commit(forget)
+    events.after_commit(events.SettingsEdited())
 
 
 def edited_unless_new(created: bool = False, **signal: Any) -> None:

@@ -37,6 +37,8 @@ class Channel:
     starts_enabled: ClassVar[bool] = True
     # Its answers must be sent. Otherwise whoever asked reads them from the rows.
     sends: ClassVar[bool] = False
+    # It shows an answer while that is written.
+    shows_drafts: ClassVar[bool] = True
     # Its previews in groups are real messages, which the answer then edits.
     edits_previews: ClassVar[bool] = False
     # It keeps each conversation in a chat of its own, so /new need not end the present one.

@@ -40,17 +40,18 @@ class Place:
 
 def find(bot: Bot, kind: str, address: str, topic: str = "", title: str = "") -> Place:
     """Makes the chat at first sight. Call it before the transaction that uses it."""
+    title = one_line(storable(title), 200)
 
     def load() -> Place:
         present = _present_address(bot.pk, address) if kind == Chat.Kind.GROUP else address
-        chat = main = _stored(bot.pk, kind, present, topic)
+        chat = main = _stored(bot.pk, kind, present, topic, title)
         if topic and not channels[bot.channel].is_built_in:
-            main = _stored(bot.pk, kind, present, "")
+            main = _stored(bot.pk, kind, present, "", title)
         catalog.current().remember((Chat, chat.pk), lambda: chat)
         return _place(catalog.bot(bot.pk), chat, main)
 
     place = catalog.current().remember((Place, bot.pk, kind, address, topic), load)
-    if title and (title := one_line(storable(title), 200)) != place.chat.title:
+    if title and title != place.chat.title:
         Chat.objects.filter(pk__in=(place.chat.pk, place.main.pk)).update(title=title)
         place.chat.title = title
     return place
@@ -110,9 +111,11 @@ def _present_address(bot: int, address: str) -> str:
     return groups.filter(former_address=address).first() or address
 
 
-def _stored(bot: int, kind: str, address: str, topic: str) -> Chat:
+def _stored(bot: int, kind: str, address: str, topic: str, title: str) -> Chat:
     where = {"bot_id": bot, "kind": kind, "address": address, "topic": topic}
-    return quick.get_or_make(Chat, where, lambda: quick.insert(quick.new(Chat, **where)))
+    return quick.get_or_make(
+        Chat, where, lambda: quick.insert(quick.new(Chat, **where, title=title))
+    )
 
 
 def _place(bot: Bot, chat: Chat, main: Chat) -> Place:

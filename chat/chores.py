@@ -31,7 +31,7 @@ CHORES: dict[Callable[..., Any], float] = {
     retention.delete_old: HOUR,
     files.sweep_unsent: HOUR,
     group_talk.sweep: HOUR,
-    totals.sweep_abandoned_calls: HOUR,
+    totals.sweep_abandoned_calls: MINUTE,
 }
 FIRST_WAIT = 5
 

@@ -7,12 +7,13 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from chat import events
+from chat import chats, events
+from chat.database import lock
 from chat.models import Conversation, Feedback, Identity, Message, Turn
 from chat.refusals import NotFound, Refused
 from chat.takeover import desk
 from chat.text import one_line, storable
-from chat.turns import actions, approvals
+from chat.turns import actions
 from chat.usage import totals
 from chat.workspace import changes
 
@@ -61,16 +62,14 @@ def hide(conversation: Conversation) -> None:
     conversation.schedules.all().delete()
     conversation.hidden_at, conversation.is_current = timezone.now(), False
     conversation.save(update_fields=["hidden_at", "is_current"])
-    for turn in Turn.objects.open().filter(conversation=conversation):
-        actions.stop(turn)
-    for call in approvals.waiting().filter(turn__conversation=conversation):
-        approvals.withdraw(call.turn)
+    actions.halt(conversation)
     _announce(conversation)
 
 
 @transaction.atomic
 def delete(conversation: Conversation) -> None:
     """For good, with its files. Hiding it first stops its turns and tells its pages."""
+    lock(totals.LOCK)  # before any row, as those who total take them
     hide(conversation)
     totals.catch_up()
     conversation.delete()
@@ -95,6 +94,7 @@ def undo(conversation: Conversation, change: int) -> None:
 
 
 def _announce(conversation: Conversation, root: int | None = None) -> None:
-    change = events.ConversationChanged(conversation.pk, root)
-    topic = events.of_identity(conversation.starter_id)
-    transaction.on_commit(lambda: events.hub.publish(topic, change))
+    bot = chats.get(conversation.chat_id).bot_id
+    events.after_commit(
+        events.ConversationChanged(bot, conversation.pk, conversation.starter_id, root)
+    )

@@ -25,7 +25,7 @@ UNSENT = """
 
 def enqueue(bot: int, rows: Iterable[Delivery]) -> None:
     for chat in {quick.insert(row).chat_id for row in rows}:
-        _announce(bot, chat)
+        events.after_commit(events.DeliveryQueued(bot, chat))
 
 
 def unsent(chat: int, bot: int, process: int) -> list[Delivery]:
@@ -95,7 +95,7 @@ def resend(chosen: QuerySet[Delivery]) -> int:
     unsettled = (Status.FAILED, Status.UNKNOWN, Status.DISMISSED)
     again = chosen.filter(status__in=unsettled, is_preview=False)
     for bot, chat in set(again.values_list("chat__bot_id", "chat_id")):
-        _announce(bot, chat)
+        events.after_commit(events.DeliveryQueued(bot, chat))
     fresh = {
         "attempts": 0,
         "in_doubt": False,
@@ -121,8 +121,3 @@ def _move(delivery: Delivery, **changes: Any) -> bool:
 
 def _clean(error: str) -> str:
     return shorten(redact(storable(error)), 2000) or "-"
-
-
-def _announce(bot: int, chat: int) -> None:
-    event = events.DeliveryQueued(bot, chat)
-    transaction.on_commit(lambda: events.hub.publish(events.BOT_WORK, event))

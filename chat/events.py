@@ -1,4 +1,4 @@
-"""Tells listeners in this process that something changed. The rows remain the truth."""
+"""Tells listeners that something changed. The rows remain the truth."""
 
 import asyncio
 import contextvars
@@ -16,6 +16,8 @@ Listener = Callable[[Any], None]
 ALL_TURNS = "turns"
 # Work for whichever process holds a bot: DeliveryQueued, and TurnChanged with something to fetch.
 BOT_WORK = "bot work"
+# All that this process announces, for a cluster's other processes.
+OUTBOUND = "outbound"
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +30,15 @@ class TurnChanged:
     sender: int
     status: str
     stop_requested: bool
+    needs_fetch: bool
+
+    @property
+    def topics(self) -> Iterator[Hashable]:
+        if self.needs_fetch:
+            yield BOT_WORK
+        if self.status == Turn.Status.QUEUED or self.stop_requested:
+            yield ALL_TURNS
+        yield from (of_conversation(self.conversation), of_identity(self.sender))
 
     @property
     def is_open(self) -> bool:
@@ -35,23 +46,39 @@ class TurnChanged:
 
 
 @dataclass(frozen=True, slots=True)
-class DraftChanged:
-    turn: int
-    rounds: Callable[[], Any]  # as they are when it is called
-
-
-@dataclass(frozen=True, slots=True)
 class DeliveryQueued:
     bot: int
     chat: int
+
+    topics = (BOT_WORK,)
 
 
 @dataclass(frozen=True, slots=True)
 class ConversationChanged:
     """Renamed, deleted or rated."""
 
+    bot: int
     conversation: int
-    root: int | None = None
+    starter: int
+    root: int | None
+
+    @property
+    def topics(self) -> Iterator[Hashable]:
+        yield of_identity(self.starter)
+
+
+@dataclass(frozen=True, slots=True)
+class SettingsEdited:
+    topics = ()
+
+
+Change = TurnChanged | DeliveryQueued | ConversationChanged | SettingsEdited
+
+
+@dataclass(frozen=True, slots=True)
+class DraftChanged:
+    turn: int
+    rounds: Callable[[], Any]  # as they are when it is called
 
 
 def of_conversation(pk: int) -> Hashable:
@@ -72,7 +99,8 @@ class Hub:
     @property
     def is_watched(self) -> bool:
         """Whether anyone is listening for a person's sake."""
-        return len(self._topics) > sum(topic in self._topics for topic in (ALL_TURNS, BOT_WORK))
+        own = (ALL_TURNS, BOT_WORK, OUTBOUND)
+        return len(self._topics) > sum(topic in self._topics for topic in own)
 
     @contextmanager
     def listening(self, topic: Hashable, listener: Listener) -> Iterator[None]:
@@ -111,23 +139,23 @@ def change_of(turn: Turn) -> TurnChanged:
         turn.sender_id,
         turn.status,
         turn.stop_requested,
+        turn.needs_fetch,
     )
 
 
-def tell_watchers(change: TurnChanged) -> None:
-    hub.publish(of_conversation(change.conversation), change)
-    hub.publish(of_identity(change.sender), change)
+def deliver(change: Change) -> None:
+    """To this process's listeners alone."""
+    for topic in change.topics:
+        hub.publish(topic, change)
+
+
+def after_commit(change: Change) -> None:
+    def publish() -> None:
+        deliver(change)
+        hub.publish(OUTBOUND, change)
+
+    transaction.on_commit(publish)
 
 
 def announce(turn: Turn) -> None:
-    """Once the transaction commits, tell the turn's watchers, and the runner if it must act."""
-    change, needs_fetch = change_of(turn), turn.needs_fetch
-
-    def publish() -> None:
-        if needs_fetch:
-            hub.publish(BOT_WORK, change)
-        if change.status == Turn.Status.QUEUED or change.stop_requested:
-            hub.publish(ALL_TURNS, change)
-        tell_watchers(change)
-
-    transaction.on_commit(publish)
+    after_commit(change_of(turn))

@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
 from django.db import transaction
 from django.db.models import QuerySet
 from django.db.models.fields.files import FieldFile
@@ -94,8 +95,9 @@ def sweep_unsent() -> None:
 
 
 def delete_stored_files(instance: Attachment | Document, **signal: Any) -> None:
-    for file in filter(None, (instance.file, getattr(instance, "readable", None))):
-        transaction.on_commit(lambda file=file: file.delete(save=False))  # type: ignore[misc]
+    stored = filter(None, (instance.file, getattr(instance, "readable", None)))
+    for name in {file.name for file in stored}:
+        transaction.on_commit(lambda name=name: default_storage.delete(name), robust=True)  # type: ignore[misc]
 
 
 def as_contract(row: Attachment, with_content: bool = False) -> chat_models.Attachment:

@@ -6,6 +6,8 @@ from typing import Any
 from chat import catalog
 from chat.models import Bot, BotState
 
+HOLDERS_OWN = ("connection", "account", "warning", "cursor", "listening_at")
+
 
 def hold(wanted: Collection[int], process: int) -> dict[int, BotState]:
     """Take those of these bots that nobody holds, and wait in line for the rest."""
@@ -33,10 +35,15 @@ def release(bot: int, process: int) -> None:
     BotState.objects.filter(pk=bot, waiter=process).update(waiter=None)
 
 
-def report(bot: int, news: dict[str, Any]) -> None:
+def report(bot: int, process: int, news: dict[str, Any]) -> None:
+    """What only its holder can know is not taken from a former one."""
+    own = {name: value for name, value in news.items() if name in HOLDERS_OWN}
     rows = BotState.objects.filter(pk=bot)
-    if not rows.update(**news) and Bot.objects.filter(pk=bot).exists():
-        BotState.objects.update_or_create(news, bot_id=bot)
+    if own:
+        rows.filter(holder=process).update(**own)
+    rest = {name: value for name, value in news.items() if name not in own}
+    if rest and not rows.update(**rest) and Bot.objects.filter(pk=bot).exists():
+        BotState.objects.update_or_create(rest, bot_id=bot)
 
 
 def name_account(bot: int, account_id: str, account_name: str) -> None:

@@ -14,6 +14,7 @@ from django.utils.translation import gettext as _
 
 from chat import roles, vault
 from chat.channel import Channel, channels
+from chat.database import lock
 from chat.models import Assistant, Bot, LanguageModel, Provider, Site
 from chat.models.assistants import validate_base_url, validate_key
 from chat.providers.registry import protocols
@@ -29,8 +30,10 @@ def prepare() -> None:
         except OperationalError as error:
             message = _("The database cannot be opened: %(error)s") % {"error": error}
             raise ImproperlyConfigured(message) from error
-        ensure_rows()
-        roles.ensure_groups()
+        with transaction.atomic():
+            lock("nbot start")  # against other machines
+            ensure_rows()
+            roles.ensure_groups()
 
 
 @transaction.atomic

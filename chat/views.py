@@ -39,7 +39,7 @@ def health(request: HttpRequest) -> JsonResponse:
 def readiness(request: HttpRequest) -> JsonResponse:
     """Whether this process can store messages and run their turns."""
     service = getattr(request, "scope", {}).get("service")
-    is_ready = bool(service and service.runner.is_ready)
+    is_ready = bool(service and service.node.is_ready)
     return JsonResponse(
         {"status": "ready" if is_ready else "not ready"}, status=200 if is_ready else 503
     )

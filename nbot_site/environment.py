@@ -139,6 +139,8 @@ def database(name: str, default: Path) -> dict[str, Any]:
         if not url.startswith(("sqlite:", "postgres:", "postgresql:")):
             raise ImproperlyConfigured(f"{name} must start with postgres:// or sqlite://.")
         config = environ.Env.db_url_config(url)
+        if not url.startswith("sqlite:"):
+            need_cluster_extra(name, "psycopg")
     options: dict[str, Any]
     if config["ENGINE"].endswith("sqlite3"):
         options = {
@@ -147,9 +149,56 @@ def database(name: str, default: Path) -> dict[str, Any]:
             "init_command": ";".join(f"PRAGMA {each}" for each in PRAGMAS),
         }
     else:
+        # A frozen process must let go of its rows: in a cluster, before others miss their beats.
+        patience = "5s" if text("REDIS_URL") else "15s"
         options = {
             "pool": {"min_size": 1, "max_size": 20, "timeout": 10},
-            # A frozen process must not keep a chat's row locked. No query here repays compiling.
-            "options": "-c idle_in_transaction_session_timeout=15s -c jit=off",
+            # No query here repays compiling.
+            "options": f"-c idle_in_transaction_session_timeout={patience} -c jit=off",
         }
     return config | {"OPTIONS": options | config.get("OPTIONS", {}), "CONN_HEALTH_CHECKS": True}
+
+
+def redis(name: str, database: dict[str, Any]) -> str:
+    if not (url := text(name)):
+        return ""
+    is_valid = False
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        is_remote = parts.scheme in ("redis", "rediss") and parts.hostname and parts.port != 0
+        is_valid = bool(is_remote or parts.scheme == "unix")
+    if not is_valid:
+        raise ImproperlyConfigured(f"{name} must look like redis://:password@host:6379/0.")
+    if database["ENGINE"].endswith("sqlite3"):
+        raise ImproperlyConfigured(
+            f"{name} makes a cluster, and machines cannot share SQLite. Set DATABASE_URL to a "
+            f"PostgreSQL database, or unset {name}."
+        )
+    need_cluster_extra(name, "channels_redis", "taskiq_redis")
+    return url
+
+
+def bucket(prefix: str) -> dict[str, Any] | None:
+    """The options of an S3 storage, if any of its variables is set."""
+    given = {
+        part: text(f"{prefix}_{part}") for part in ("BUCKET", "KEY", "SECRET", "URL", "REGION")
+    }
+    if not any(given.values()):
+        return None
+    if missing := [f"{prefix}_{part}" for part in ("BUCKET", "KEY", "SECRET") if not given[part]]:
+        raise ImproperlyConfigured(f"For files in S3, also set {' and '.join(missing)}.")
+    need_cluster_extra(f"{prefix}_BUCKET", "storages", "boto3")
+    endpoint = origin(f"{prefix}_URL")
+    return {
+        "bucket_name": given["BUCKET"],
+        "access_key": given["KEY"],
+        "secret_key": given["SECRET"],
+        "endpoint_url": endpoint and endpoint.geturl(),
+        "region_name": given["REGION"] or None,
+        "addressing": choice(f"{prefix}_ADDRESSING", "auto", "path", "virtual"),
+    }
+
+
+def need_cluster_extra(name: str, *modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise ImproperlyConfigured(f'{name} needs an extra. Run: pip install ".[cluster]"')

@@ -1,11 +1,13 @@
 """Settings that come from the environment; docs/configuration.md lists the variables."""
 
+import hmac
 import secrets
 from datetime import timedelta
 from pathlib import Path
 
 from cryptography.fernet import Fernet
 from csp.constants import NONE, SELF
+from django.conf import global_settings
 
 from chat import limits
 from nbot_site import environment as env
@@ -126,9 +128,43 @@ TEMPLATES = [
 DATABASES = {"default": env.database("DATABASE_URL", NBOT_DATA_DIR / "nbot.sqlite3")}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 MEDIA_ROOT = NBOT_DATA_DIR / "files"
+NBOT_S3 = env.bucket("NBOT_S3")
+if NBOT_S3:
+    STORAGES = global_settings.STORAGES | {
+        "default": {"BACKEND": "chat.cluster.storage.BucketStorage", "OPTIONS": NBOT_S3}
+    }
 DATA_UPLOAD_MAX_MEMORY_SIZE = limits.REQUEST_BYTES
 STATIC_URL = "static/"
 SERVESTATIC_USE_FINDERS = True  # no collectstatic step
+
+# A cluster
+
+REDIS_URL = env.redis("REDIS_URL", DATABASES["default"])
+# Pub/sub ignores Redis's database number, so this is what keeps two clusters apart.
+NBOT_REDIS_PREFIX = "nbot-" + hmac.digest(SECRET_KEY.encode(), b"redis", "sha256")[:6].hex()
+NBOT_REDIS_OPTIONS = {
+    "socket_connect_timeout": 2,
+    "socket_timeout": 5,
+    "health_check_interval": 10,
+}
+if REDIS_URL:
+    CHANNEL_LAYERS = {
+        "default": {
+            "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",
+            "CONFIG": {
+                "hosts": [{"address": REDIS_URL, **NBOT_REDIS_OPTIONS}],
+                "prefix": NBOT_REDIS_PREFIX,
+            },
+        }
+    }
+    CACHES = {
+        "default": {
+            "BACKEND": "chat.cluster.cache.ForgivingCache",
+            "LOCATION": REDIS_URL,
+            "KEY_PREFIX": NBOT_REDIS_PREFIX,
+            "OPTIONS": {"socket_connect_timeout": 0.5, "socket_timeout": 0.5},
+        }
+    }
 
 # Email, for alerts
 
@@ -198,6 +234,10 @@ LOGGING = {
         "level": env.choice("NBOT_LOG_LEVEL", "INFO", "DEBUG", "WARNING", "ERROR", "CRITICAL"),
     },
     "loggers": {
-        name: {"level": "WARNING"} for name in ("axes", "daphne", "markdown_it", "PIL", "urllib3")
+        **{
+            name: {"level": "WARNING"}
+            for name in ("axes", "botocore", "daphne", "markdown_it", "PIL", "taskiq", "urllib3")
+        },
+        "channels_redis": {"level": "CRITICAL"},  # It prints a traceback each second of an outage.
     },
 }

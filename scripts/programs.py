@@ -22,3 +22,11 @@ def postgres() -> Path | None:
 
 def nginx() -> str | None:
     return shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
+
+
+def redis() -> str | None:
+    return shutil.which("redis-server") or shutil.which("valkey-server")
+
+
+def seaweedfs() -> str | None:
+    return shutil.which("weed")

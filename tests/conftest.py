@@ -10,10 +10,10 @@ from hypothesis import settings as hypothesis_settings
 
 from chat import catalog, chores, roles, startup, vault
 from chat.models import AlertRecipient, Assistant, LanguageModel, Provider
+from chat.node import Node
 from chat.providers.local import offers
 from chat.providers.local.worker import WANTED
 from chat.tools import registry
-from chat.turns.runner import Runner
 from tests.fakes.alerts import FakeInbox
 from tests.fakes.hub import TINY_MODEL
 from tests.fakes.openai import KEY, FakeModel
@@ -21,6 +21,7 @@ from tests.support import Command, LoopThread, Server, database_url
 from tests.talking import Talker
 
 pytest_plugins = ["tests.platforms"]
+collect_ignore = [] if connection.vendor == "postgresql" else ["cluster"]
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -84,35 +85,35 @@ def site(transactional_db, model):
 
 
 @pytest.fixture
-def start_runner(site):
-    """Starts runners in this process, each on an event loop of its own."""
+def start_node(site):
+    """Starts nodes in this process, each on an event loop of its own."""
     started = []
 
     def start(channels=("api", "web")):
-        thread, runner = LoopThread(), Runner(channels)
-        thread.run(runner.start())
+        thread, node = LoopThread(), Node(channels)
+        thread.run(node.start())
 
         def stop():
-            started.remove(runner)
-            thread.run(runner.stop())
+            started.remove(node)
+            thread.run(node.stop())
             thread.close()
 
-        runner.thread, runner.halt = thread, stop
-        started.append(runner)
-        return runner
+        node.thread, node.halt = thread, stop
+        started.append(node)
+        return node
 
     yield start
-    for runner in list(started):
-        runner.halt()
+    for node in list(started):
+        node.halt()
 
 
 @pytest.fixture
-def runner(start_runner):
-    return start_runner()
+def node(start_node):
+    return start_node()
 
 
 @pytest.fixture
-def ann(runner):
+def ann(node):
     return Talker("ann")
 
 
@@ -205,7 +206,7 @@ def inbox(site):
 
 @pytest.fixture
 def eager_chores(monkeypatch):
-    """For a runner in this process. Name it before the fixture that starts one."""
+    """For a node in this process. Name it before the fixture that starts one."""
     monkeypatch.setattr(
         chores, "CHORES", {chore: min(seconds, 5) / 30 for chore, seconds in chores.CHORES.items()}
     )

@@ -4,9 +4,9 @@ import pytest
 
 from channels_app.bots import previews, stations
 from channels_app.service import Service
+from chat import node
 from chat.channel import channels
 from chat.models import Assistant, Bot, BotState
-from chat.turns import runner
 from tests.fakes.onebot import FakeBridge
 from tests.fakes.qq_official import FakeQQ
 from tests.fakes.telegram import FakeTelegram
@@ -57,7 +57,7 @@ def fake():
 def start_bots(site, fake, monkeypatch):
     """Runs the platforms' bots in this process, looking at the rows more often than usual."""
     monkeypatch.setattr(stations, "LOOK_SECONDS", 0.05)
-    monkeypatch.setattr(runner, "LOOK_SECONDS", 0.1)
+    monkeypatch.setattr(node, "LOOK_SECONDS", 0.1)
     monkeypatch.setattr(previews, "TICK_SECONDS", 3600)  # Tests of previews turn them on.
     running = []
 

@@ -39,10 +39,8 @@ class Instead(Exception):
 
     def __init__(self, parts: Sequence[Json], cause: PlatformError, as_edit: bool = True) -> None:
         super().__init__(str(cause))
-        self.parts, self.as_edit = (
-            parts,
-            as_edit,
-        )  # whether the first edits what the refused one did
+        self.parts = parts
+        self.as_edit = as_edit  # whether the first edits what the refused one did
 
 
 class TooLargeToFetch(Exception):
@@ -66,7 +64,6 @@ class Adapter(ABC):
     sends_at_once: ClassVar[int] = 16
     # It cannot send once `run` has been cancelled.
     sends_where_it_listens: ClassVar[bool] = False
-    shows_previews: ClassVar[bool] = False
 
     def __init__(self, bot: Bot, settings: Json) -> None:
         self.bot, self.settings = bot, settings
@@ -109,6 +106,7 @@ class Platform(Channel):
     """A channel with bots of the operator's own."""
 
     sends = True
+    shows_drafts = False
     adapter_path: ClassVar[str]  # imported only when a bot needs it
 
     def adapter(self, bot: Bot) -> Adapter:

@@ -42,7 +42,7 @@ class Fetcher:
                     for row in files:
                         await self._fetch_file(turn, row, deadline)
         except Exception as error:  # noqa: BLE001 - a job's boundary; the next look resumes it
-            await self.station.runner.record(error)
+            await self.station.node.record(error)
         finally:
             del self.tasks[pk]
 
@@ -52,7 +52,7 @@ class Fetcher:
             async with asyncio.timeout_at(deadline):
                 text, files = await self.station.adapter.fetch_quote(message.quote_source or {})
         except Exception as error:  # noqa: BLE001 - a job's boundary; the turn runs without it
-            await self.station.runner.record(error, Reason.UNFETCHED, self.station.bot.name)
+            await self.station.node.record(error, Reason.UNFETCHED, self.station.bot.name)
         await self.db(fetching.store_quote, turn, message, text, files)
 
     async def _fetch_file(self, turn: Turn, row: Attachment, deadline: float) -> None:

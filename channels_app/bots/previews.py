@@ -14,7 +14,7 @@ from chat.channel import Json, Outgoing
 from chat.chat_models import ChatResponse
 from chat.models import Chat, Delivery, Turn
 from chat.turns import outgoing
-from chat.turns.journal import Journal
+from chat.turns.drafts import Drafting
 from chat.turns.rounds import text_of
 
 if TYPE_CHECKING:
@@ -47,15 +47,17 @@ class Previews:
         while True:
             await asyncio.sleep(TICK_SECONDS)
             ours = [
-                j for j in self.station.runner.journals() if j.turn.bot_id == self.station.bot.pk
+                each
+                for each in self.station.node.drafts()
+                if each.turn.bot_id == self.station.bot.pk
             ]
-            shown = {journal.turn.pk: shown.get(journal.turn.pk) or Shown() for journal in ours}
-            for journal in ours:
-                show = partial(self._show, journal, shown[journal.turn.pk])
-                self.station.sender.offer(journal.turn.chat_id, show)
+            shown = {source.turn.pk: shown.get(source.turn.pk) or Shown() for source in ours}
+            for source in ours:
+                show = partial(self._show, source, shown[source.turn.pk])
+                self.station.sender.offer(source.turn.chat_id, show)
 
-    async def _show(self, journal: Journal, shown: Shown) -> None:
-        now, turn = time.monotonic(), journal.turn
+    async def _show(self, source: Drafting, shown: Shown) -> None:
+        now, turn = time.monotonic(), source.turn
         if not turn.is_open or turn.kind == Turn.Kind.UNASKED:  # which may end in silence
             return
         if shown.chat is None:
@@ -67,14 +69,14 @@ class Previews:
         )
         if now - shown.text_at < pause:
             return
-        text = "" if shown.is_paced else text_of(outgoing.own_rounds(turn, journal.draft()))
+        text = "" if shown.is_paced else text_of(outgoing.own_rounds(turn, source.draft()))
         is_fading = not chat.is_group and now - shown.text_at > DRAFT_LIFETIME
         if text and (text != shown.text or is_fading):
             shown.text_at = now
             draft = Outgoing(ChatResponse(text), chat.is_group, turn.reply_ref)
             parts = await asyncio.to_thread(self.station.platform.parts, self.station.bot, draft)
             if chat.is_group:
-                is_current = await self._edit(journal, chat, parts, shown)
+                is_current = await self._edit(source, chat, parts, shown)
             elif is_current := bool(parts):
                 await self.station.adapter.show_draft(chat, turn.pk, parts[-1])
             shown.text = text if is_current else shown.text
@@ -82,11 +84,11 @@ class Previews:
             shown.typing_at = now
             await self.station.adapter.show_typing(chat)
 
-    async def _edit(self, journal: Journal, chat: Chat, parts: list[Json], shown: Shown) -> bool:
+    async def _edit(self, source: Drafting, chat: Chat, parts: list[Json], shown: Shown) -> bool:
         """Bring the first stale message up to date, and say whether that was the last."""
         stale = [index for index, part in enumerate(parts) if shown.parts.get(index) != part]
         for index in stale[:1]:
-            row = await self.station.db(outgoing.send_preview, journal.turn, index, parts[index])
+            row = await self.station.db(outgoing.send_preview, source.turn, index, parts[index])
             if row is None:
                 return True
             if row.status == Delivery.Status.SENT:

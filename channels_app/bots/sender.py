@@ -13,6 +13,8 @@ from django.utils import timezone
 from channels_app.bots.adapter import Instead, Parcel, PlatformError, Then
 from chat import catalog, chats, deliveries, files
 from chat.models import Delivery
+from chat.models.site import SILENCE
+from chat.turns.recovery import BEAT_SECONDS
 
 if TYPE_CHECKING:
     from channels_app.bots.station import Station
@@ -30,6 +32,7 @@ class Next:
     delivery: Delivery
     parcel: Parcel
     has_more: bool
+    taken_at: float
 
 
 class Sender:
@@ -87,7 +90,7 @@ class Sender:
                 self._woken.remove(chat)
                 await self._send_next(chat)
         except Exception as error:  # noqa: BLE001 - a job's boundary; the next look resumes it
-            await self.station.runner.record(error)
+            await self.station.node.record(error)
         finally:
             self._woken.discard(chat)
             del self._tasks[chat]
@@ -111,17 +114,20 @@ class Sender:
                 self._parked_at[chat] = time.monotonic()
             if taken is None:
                 return
-            was_sent = await self._send(taken.delivery, taken.parcel)
+            was_sent = await self._send(taken)
         if taken.has_more or not was_sent:
             self._woken.add(chat)
         if was_sent and settings.NBOT_RATE_LIMIT:
             await asyncio.sleep(self.station.adapter.seconds_between_parts)
 
-    async def _send(self, delivery: Delivery, parcel: Parcel) -> bool:
-        station = self.station
+    async def _send(self, taken: Next) -> bool:
+        station, delivery, parcel = self.station, taken.delivery, taken.parcel
         try:
             if parcel.part and "file" in parcel.part:
                 parcel = replace(parcel, content=await self._content(parcel.part["file"]))
+            elif time.monotonic() - taken.taken_at > SILENCE.total_seconds() - BEAT_SECONDS:
+                # The next holder may have sent the parts that come after it.
+                raise PlatformError(Then.RETRY, "nbot was held up before it could send this.")
             platform_id = await station.adapter.send(parcel)
         except Instead as other:
             if delivery.is_preview:
@@ -142,7 +148,10 @@ class Sender:
         return True
 
     async def _content(self, url: str) -> bytes:
-        content = await database_sync_to_async(files.content_at, thread_sensitive=False)(url)
+        try:
+            content = await database_sync_to_async(files.content_at, thread_sensitive=False)(url)
+        except OSError as error:
+            raise PlatformError(Then.RETRY, f"The file could not be read. {error}") from error
         if content is None:
             raise PlatformError(Then.GIVE_UP, "The file has been deleted.")
         return content
@@ -150,7 +159,7 @@ class Sender:
     def _take(self, chat: int, can_send: bool) -> Next | None:
         """Commit that the chat's next part is being sent, if its time has come."""
         bot, now = catalog.bot(self.station.bot.pk), timezone.now()
-        waiting = deliveries.unsent(chat, bot.pk, self.station.runner.heart.pk)
+        waiting = deliveries.unsent(chat, bot.pk, self.station.node.heart.pk)
         for index, delivery in enumerate(waiting, 1):
             parcel = self._parcel(delivery)
             if delivery.status == Delivery.Status.SENDING:
@@ -168,8 +177,8 @@ class Sender:
                 deliveries.mark_sent(delivery, "")  # There is no preview to take back.
             if delivery.ended_at is None:
                 is_due = can_send and not (delivery.not_before and delivery.not_before > now)
-                is_ours = is_due and deliveries.begin(delivery)
-                return Next(delivery, parcel, index < len(waiting)) if is_ours else None
+                taken = Next(delivery, parcel, index < len(waiting), time.monotonic())
+                return taken if is_due and deliveries.begin(delivery) else None
         return None
 
     def _parcel(self, delivery: Delivery) -> Parcel:

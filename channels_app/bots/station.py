@@ -18,10 +18,10 @@ from chat.channel import Json, channels
 from chat.database import UNAVAILABLE
 from chat.errors import record_error
 from chat.models import Bot, BotState, Reason
+from chat.node import Node
 from chat.redaction import redact
 from chat.text import shorten, storable
 from chat.turns.hearing import Incoming, hear
-from chat.turns.runner import Runner
 
 Connection, Account = BotState.Connection, BotState.Account
 LONGEST_BACKOFF = 60
@@ -30,8 +30,8 @@ LONGEST_BACKOFF = 60
 class Station:
     """Any process may receive through one. Only the bot's holder starts it."""
 
-    def __init__(self, bot: Bot, runner: Runner) -> None:
-        self.bot, self.runner, self.db = bot, runner, runner.db
+    def __init__(self, bot: Bot, node: Node) -> None:
+        self.bot, self.node, self.db = bot, node, node.db
         self.platform = cast(Platform, channels[bot.channel])
         self.connection_settings = self.platform.connection_settings(bot)
         self.adapter = self.platform.adapter(bot)
@@ -55,7 +55,7 @@ class Station:
         self.cursor = cursor
         self.report(connection=Connection.CONNECTING, account="", warning="")
         self._tasks.append(asyncio.create_task(self._stay_connected()))
-        if self.adapter.shows_previews:
+        if self.platform.shows_drafts:
             self._tasks.append(asyncio.create_task(Previews(self).show_forever()))
 
     def stop_intake(self) -> None:
@@ -128,11 +128,11 @@ class Station:
                 wait = error.seconds
                 self.report_error(error)
                 if str(error) != last_cause:  # An outage is one error, not one for each try.
-                    await self.runner.record(error, Reason.CONNECTION, self.bot.name)
+                    await self.node.record(error, Reason.CONNECTION, self.bot.name)
                 last_cause = str(error)
             except Exception as error:  # noqa: BLE001 - a job's boundary
                 self.report_error(f"{type(error).__name__}: {error}")
-                await self.runner.record(error)
+                await self.node.record(error)
             self.report(connection=Connection.FAILING)
             if time.monotonic() - began > LONGEST_BACKOFF:
                 failures, last_cause = 0, ""

@@ -13,8 +13,8 @@ from chat import catalog, deliveries, events, holding
 from chat.channel import channels
 from chat.database import UNAVAILABLE
 from chat.models import Bot, BotState
+from chat.node import Node
 from chat.turns import fetching
-from chat.turns.runner import Runner
 
 logger = logging.getLogger(__name__)
 
@@ -28,8 +28,8 @@ def platforms() -> list[str]:
 class Stations:
     """Runs every enabled bot of the given platforms that no other process is running."""
 
-    def __init__(self, runner: Runner, names: Collection[str]) -> None:
-        self.runner, self.names, self.db = runner, names, runner.db
+    def __init__(self, node: Node, names: Collection[str]) -> None:
+        self.node, self.names, self.db = node, names, node.db
         self.listening_at = ""  # where bridges can dial this process
         self._stations: dict[int, Station] = {}
         self._waiting_for: dict[int, int | None] = {}
@@ -62,19 +62,19 @@ class Stations:
     def of(self, bot: Bot) -> Station:
         """The bot's station here, running or not."""
         if bot.pk not in self._stations:
-            self._stations[bot.pk] = Station(bot, self.runner)
+            self._stations[bot.pk] = Station(bot, self.node)
         return self._stations[bot.pk]
 
     async def seize(self, bot: Bot) -> Station:
         async with self._changing:
-            await self.db(holding.seize, bot.pk, self.runner.heart.pk)
+            await self.db(lambda: holding.seize(bot.pk, self.node.heart.living_pk()))
         await self.look()
         return self.of(bot)
 
     async def look(self) -> None:
         async with self._changing:
             bots, states = await self.db(self._read_rows)
-            me = self.runner.heart.pk
+            me = self.node.heart.pk
             held = {pk for pk, state in states.items() if state.holder_id == me}
             for pk, station in list(self._stations.items()):
                 if _is_outdated(station, bots.get(pk)) or (station.is_running and pk not in held):
@@ -87,7 +87,7 @@ class Stations:
                     station.start(states[pk].cursor)
                 station.report(listening_at=self.listening_at)
             self._say_who_holds(bots, states, held)
-            await self.runner.take_on(held)
+            await self.node.take_on(held)
             for station in list(self._stations.values()):  # A webhook may add one meanwhile.
                 await self._write_news(station)
             await self._find_work(held)
@@ -95,7 +95,7 @@ class Stations:
     def _read_rows(self) -> tuple[dict[int, Bot], dict[int, BotState]]:
         bots = catalog.current().bots
         wanted = [pk for pk, bot in bots.items() if bot.enabled and bot.channel in self.names]
-        return bots, holding.hold(wanted, self.runner.heart.pk) if wanted else {}
+        return bots, holding.hold(wanted, self.node.heart.living_pk()) if wanted else {}
 
     def _say_who_holds(
         self, bots: dict[int, Bot], states: dict[int, BotState], held: set[int]
@@ -116,18 +116,16 @@ class Stations:
 
     async def _write_news(self, station: Station) -> None:
         if news := dict(station.news):
-            await self.db(holding.report, station.bot.pk, news)
+            await self.db(holding.report, station.bot.pk, self.node.heart.pk, news)
             station.news = {k: v for k, v in station.news.items() if news.get(k, news) != v}
 
     async def _remove(self, pk: int, release: bool = True) -> None:
         station = self._stations.pop(pk)
         await station.close()
-        for name in ("connection", "account"):  # The next holder may have written its own.
-            station.news.pop(name, None)
         with suppress(*UNAVAILABLE):
             await self._write_news(station)
             if release:
-                await self.db(holding.release, pk, self.runner.heart.pk)
+                await self.db(holding.release, pk, self.node.heart.pk)
 
     def _on_work(self, event: events.DeliveryQueued | events.TurnChanged) -> None:
         if (station := self._stations.get(event.bot)) and station.is_running:
@@ -142,7 +140,7 @@ class Stations:
             try:
                 await self.look()
             except Exception as error:  # noqa: BLE001 - a job's boundary
-                await self.runner.record(error)
+                await self.node.record(error)
 
 
 def _is_outdated(station: Station, bot: Bot | None) -> bool:

@@ -23,7 +23,7 @@ def webhook(
     @require_POST
     async def view(request: HttpRequest, pk: int) -> HttpResponse:
         service = request.scope["service"]  # type: ignore[attr-defined]
-        bot = (await service.runner.db(catalog.current)).bots.get(pk)
+        bot = (await service.node.db(catalog.current)).bots.get(pk)
         if bot is None or bot.channel != channel or bot.options.get("mode") != "webhook":
             raise Http404
         if len(request.body) > LARGEST_BODY:

@@ -4,26 +4,20 @@ from typing import Any
 from django.db import connections
 from django.utils.translation import gettext as _
 
-from channels_app.service import Service, until_signalled
+from channels_app.service import Service
 from chat.management.base import PreparedCommand
 from chat.models import Bot
 
 
 class BotsCommand(PreparedCommand):
-    """Runs some platforms' bots, and their turns, until it is told to stop."""
+    """Runs some platforms' bots until it is told to stop."""
 
     platforms: tuple[str, ...]
 
     def handle(self, **options: Any) -> None:
         self.say_which_bots()
         connections.close_all()
-        asyncio.run(self.live(Service(None, (), self.platforms)))
-
-    async def live(self, service: Service) -> None:
-        stopping = until_signalled()
-        await service.start(prepared=True)
-        await stopping.wait()
-        await service.stop()
+        asyncio.run(Service(None, (), self.platforms).live(lambda: None))
 
     def say_which_bots(self) -> None:
         bots = Bot.objects.filter(channel__in=self.platforms, enabled=True)
@@ -31,7 +25,3 @@ class BotsCommand(PreparedCommand):
             self.say(_("Bots: %(names)s") % {"names": names})
         else:
             self.say(_("There is no such bot yet. One that is added in the admin starts at once."))
-
-    def say(self, text: str) -> None:
-        self.stdout.write(text)
-        self.stdout.flush()

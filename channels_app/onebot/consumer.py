@@ -23,7 +23,7 @@ class BridgeConsumer(DirectConsumer):
         token = request.headers.get("Authorization", "").partition(" ")[2].strip()
         token = token or request.GET.get("access_token", "")
         account = request.headers.get("X-Self-ID", "")[:40]
-        bots = (await service.runner.db(catalog.current)).bots.values()
+        bots = (await service.node.db(catalog.current)).bots.values()
         dialled = [bot for bot in bots if bot.channel == OneBot.name and not bot.options["url"]]
         meant = [
             b for b in dialled if token and constant_time_compare(token, b.secrets.get("token", ""))

@@ -98,7 +98,7 @@ class Listener:
                 Then.RETRY, f"Missed messages could not all be fetched. {trouble}"
             )
             station.report_error(error)
-            await station.runner.record(error, Reason.CONNECTION, bot.name)
+            await station.node.record(error, Reason.CONNECTION, bot.name)
         if 0 < self.failed_catch_ups < CATCH_UP_TRIES:
             self.catch_up_at = time.monotonic() + CATCH_UP_PAUSE
         else:
@@ -118,7 +118,7 @@ class Listener:
             try:
                 return await self.station.receive(messages)
             except UNAVAILABLE as error:
-                await self.station.runner.record(error)
+                await self.station.node.record(error)
                 await asyncio.sleep(1)
 
     def _read(self, event: Json) -> Incoming | None:

@@ -32,8 +32,6 @@ PRIVACY = gettext_noop(
 
 
 class TelegramAdapter(Adapter):
-    shows_previews = True
-
     def __init__(self, bot: Bot, settings: Json) -> None:
         super().__init__(bot, settings)
         self.api = Api(settings["api_url"], settings["token"], settings["proxy"])

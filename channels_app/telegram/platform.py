@@ -18,7 +18,7 @@ class Telegram(Platform):
     label = "Telegram"
     adapter_path = "channels_app.telegram.adapter.TelegramAdapter"
     address_pattern = r"-?[0-9]{1,18}"
-    edits_previews = True
+    shows_drafts = edits_previews = True
     required = ("token",)
     destinations = ("api_url", "proxy")
     variables = {"token": "TELEGRAM_BOT_TOKEN", "api_url": "TELEGRAM_API_URL"}

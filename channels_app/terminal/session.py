@@ -11,6 +11,7 @@ from channels_app.threads import on_own_thread
 from chat import catalog, people
 from chat.chat_models import ChatRequest
 from chat.models import Turn
+from chat.node import Node
 from chat.providers.local.engine import engines
 from chat.refusals import Refused
 from chat.turns import actions, approvals
@@ -19,7 +20,6 @@ from chat.turns.addenda import request_for_approval, with_addenda
 from chat.turns.answers import response_to, wait_for_end
 from chat.turns.envelope import Envelope
 from chat.turns.rounds import text_of
-from chat.turns.runner import Runner
 
 REFRESH_SECONDS = 0.05
 # A model's escape sequences could redraw the screen or write to the clipboard.
@@ -29,7 +29,7 @@ CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 class Session:
     def __init__(self, user: str, topic: str, out: OutputWrapper, err: OutputWrapper) -> None:
         self.user, self.topic, self.out, self.err = user, topic, out, err
-        self.runner = Runner([Terminal.name])
+        self.node = Node([Terminal.name])
         self._shown = self._status = ""
 
     async def read_line(self) -> str | None:
@@ -40,7 +40,7 @@ class Session:
             return None
 
     async def ask(self, text: str) -> None:
-        db = self.runner.db
+        db = self.node.db
         turn, model_name = await db(self._accept, text)
         self._shown = ""
         ending = asyncio.ensure_future(wait_for_end(turn, db))
@@ -66,8 +66,8 @@ class Session:
 
     async def settle(self) -> None:
         """Let a summary that the last answer started be finished."""
-        await self.runner.db(bool)  # by which time the turn has started it
-        await asyncio.gather(*self.runner.summariser.tasks.values())
+        await self.node.db(bool)  # by which time the turn has started it
+        await asyncio.gather(*self.node.runner.summariser.tasks.values())
 
     def note(self, text: str) -> None:
         self.err.write(text, style_func=str)
@@ -82,7 +82,7 @@ class Session:
     def _show_progress(self, turn: Turn, model_name: str) -> None:
         progress = engines.progress(model_name)
         self._show_status(str(progress) if progress and progress.is_busy else "")
-        journal = self.runner.journal(turn.chat_id)
+        journal = self.node.draft(turn.chat_id)
         if journal and journal.turn.pk == turn.pk and self.out.isatty():
             self._show(text_of(journal.draft()))
 

@@ -102,9 +102,9 @@ class ChatConsumer(DirectConsumer):
         elif self.service.is_stopping:
             await self.close(TRY_AGAIN)
         elif kind == "send":
-            await self.send_frame(await self.service.runner.db(sees, self._accept, given))
+            await self.send_frame(await self.service.node.db(sees, self._accept, given))
         else:
-            await self.service.runner.db(sees, self._act, kind, given["turn"])
+            await self.service.node.db(sees, self._act, kind, given["turn"])
 
     def _accept(self, given: Json) -> Json:
         me, topic = self.viewer.identity, given["thread"] or given["id"]
@@ -155,7 +155,7 @@ class ChatConsumer(DirectConsumer):
         try:
             await self.painter.paint_forever()
         except Exception as error:  # noqa: BLE001 - a job's boundary; the page catches up afresh
-            await self.service.runner.record(error)
+            await self.service.node.record(error)
             await self.close(TRY_AGAIN)
 
     def _is_behind(self) -> bool:

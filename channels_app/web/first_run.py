@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 from zoneinfo import available_timezones
 
 from django import forms
+from django.conf import settings
 from django.contrib.auth import login
 from django.contrib.auth.decorators import login_required
 from django.contrib.auth.forms import UserCreationForm
@@ -137,7 +138,8 @@ def model(request: HttpRequest) -> HttpResponse:
     form = RemoteModelForm(request.POST if is_remote else None, label_suffix="")
     if request.method == "POST" and (not is_remote or form.is_valid()):
         _use(form.model() if is_remote else _local_model(choice))
-        warm_up()
+        if not settings.REDIS_URL:  # There the workers load it.
+            warm_up()
         return redirect("web:chat")
     listed = [(offer, offers.Fit.of(offer.size)) for offer in on_offer.values()]
     context: dict[str, Any] = {"form": form, "offers": listed, "choice": choice}

@@ -83,7 +83,7 @@ class Painter:
             await self.send({"type": "conversations"})
         if shown is None:
             return
-        journal = self.service.runner.journal(shown.chat_id)
+        journal = self.service.node.draft(shown.chat_id)
         is_here = journal and journal.turn.conversation_id == shown.pk
         draft = Draft(journal.turn.pk, journal.draft()) if journal and is_here else None
         for frame in await self.service.reader(

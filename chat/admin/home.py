@@ -208,6 +208,7 @@ def _broken_plugins() -> list[Item]:
 
 ATTENTION: list[tuple[str, Callable[[], list[Item]]]] = [
     ("conversation", _people_waiting),
+    ("turn", lambda: _troubles(troubles.no_worker())),
     ("bot", lambda: _troubles(troubles.offline_bots())),
     ("site", lambda: _troubles(troubles.low_disk())),
     ("turn", lambda: _troubles(troubles.long_queue())),

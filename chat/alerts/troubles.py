@@ -4,13 +4,14 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 
+from django.conf import settings
 from django.template.defaultfilters import filesizeformat
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from chat import budgets, catalog, limits, links
 from chat.channel import channels
-from chat.models import BotState, Budget, Delivery, ErrorGroup, Reason, Turn
+from chat.models import BotState, Budget, Delivery, ErrorGroup, Process, Reason, Turn
 from chat.privacy import disk
 from chat.usage import reports
 
@@ -18,6 +19,7 @@ from chat.usage import reports
 GRACE = timedelta(seconds=60)
 ERROR_HAS_PASSED = timedelta(minutes=30)
 ABOUT_A_BOT = {Reason.BAD_EVENT, Reason.UNSENT, Reason.UNCONFIRMED, Reason.UNFETCHED}
+LONG_WAIT = timedelta(seconds=20)  # A queue that moves faster is only a burst.
 MOST_ERRORS = 20
 MOST_NAMED = 5
 
@@ -34,7 +36,21 @@ class Trouble:
 
 def present(known: Collection[str]) -> list[Trouble]:
     """`known` has the keys of open incidents, which must get well clear of the line to end."""
-    return [*offline_bots(), *_errors(known), *full_budgets(), *long_queue(known), *low_disk(known)]
+    return [
+        *no_worker(),
+        *offline_bots(),
+        *_errors(known),
+        *full_budgets(),
+        *long_queue(known),
+        *low_disk(known),
+    ]
+
+
+def no_worker() -> Iterator[Trouble]:
+    if settings.REDIS_URL and not Process.objects.beating().filter(is_worker=True).exists():
+        text = _("No worker is running, so nothing is answered. Start one: manage.py run_worker")
+        path = links.to_list(Turn, status="queued")
+        yield Trouble("workers", text, _("A worker is running again."), path, None, GRACE)
 
 
 def offline_bots() -> Iterator[Trouble]:
@@ -111,7 +127,8 @@ def _errors(known: Collection[str]) -> Iterator[Trouble]:
 def long_queue(known: Collection[str] = ()) -> Iterator[Trouble]:
     turns = Turn.objects.open().filter(status=Turn.Status.QUEUED).count()
     sends = Delivery.objects.filter(ended_at=None).count()
-    if turns + sends >= catalog.current().site.long_queue / (2 if "queue" in known else 1):
+    is_long = turns + sends >= catalog.current().site.long_queue / (2 if "queue" in known else 1)
+    if is_long and ("queue" in known or _has_a_long_wait()):
         text = _("The queue is growing: %(turns)d turns and %(sends)d sends are waiting.")
         path = (
             links.to_list(Turn, status="queued")
@@ -120,3 +137,9 @@ def long_queue(known: Collection[str] = ()) -> Iterator[Trouble]:
         )
         counts = {"turns": turns, "sends": sends}
         yield Trouble("queue", text % counts, _("The queue is short again."), path, None, GRACE)
+
+
+def _has_a_long_wait() -> bool:
+    before = timezone.now() - LONG_WAIT
+    turns = Turn.objects.open().filter(received_at__lt=before)
+    return turns.exists() or Delivery.objects.filter(ended_at=None, queued_at__lt=before).exists()

@@ -1,17 +1,19 @@
 """Who a request is from, what its key may do, and how often."""
 
+import time
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any, cast
 
 from django.conf import settings
+from django.core.cache import cache
 from django.utils import timezone
 from django.utils.translation import gettext as _
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.exceptions import AuthenticationFailed, PermissionDenied
 from rest_framework.permissions import BasePermission
 from rest_framework.request import Request
-from rest_framework.throttling import SimpleRateThrottle
+from rest_framework.throttling import BaseThrottle
 
 from chat.database import UNAVAILABLE
 from chat.models import ApiKey
@@ -56,9 +58,18 @@ class HasScope(BasePermission):
         return bool(request.auth)
 
 
-class KeyThrottle(SimpleRateThrottle):
-    def get_rate(self) -> str | None:
-        return f"{settings.NBOT_API_RATE_LIMIT}/min" if settings.NBOT_API_RATE_LIMIT else None
+class KeyThrottle(BaseThrottle):
+    """A minute begins with a key's first request. The count is atomic, as DRF's own is not."""
 
-    def get_cache_key(self, request: Request, view: Any) -> str:
-        return f"api-{key_of(request).digest[:32]}"
+    def allow_request(self, request: Request, view: Any) -> bool:
+        if not settings.NBOT_API_RATE_LIMIT:
+            return True
+        name = f"api-{key_of(request).digest[:32]}"
+        self.ends_at = cast(float, cache.get_or_set(name, time.time() + 60, 60))
+        cache.add(counter := f"{name}-{self.ends_at}", 0, 61)
+        with suppress(ValueError):  # The cache has been emptied, or is away.
+            return bool(cache.incr(counter) <= settings.NBOT_API_RATE_LIMIT)
+        return True
+
+    def wait(self) -> float:
+        return max(self.ends_at - time.time(), 1)

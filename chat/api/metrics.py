@@ -89,4 +89,6 @@ def _gauges() -> Iterator[tuple[str, str, list[str], Any]]:
         [[len(list(troubles.offline_bots()))]],
     )
     yield "processes", "Running nbot processes.", [], [[Process.objects.count()]]
+    workers = Process.objects.beating().filter(is_worker=True)
+    yield "workers", "Running workers, in a cluster.", [], [[workers.count()]]
     yield "disk_free_bytes", "Free space in the data folder.", [], [[disk.free_bytes()]]

@@ -77,8 +77,13 @@ def topic_for(
         )
         if is_same and own.filter(pk=known.pk, fingerprint=before).update(fingerprint=now):
             return known.chat.topic
+    bot = catalog.current().built_in_bot(CHANNEL)
+    sieve = filters.incoming(bot.pk)
+    earlier = [
+        (each.role, sieve.mask(each.text) if each.role == "user" else each.text)
+        for each in talk[-KEPT_MESSAGES:-1]
+    ]
     with transaction.atomic():
-        bot = catalog.current().built_in_bot(CHANNEL)
         chat = Chat.objects.create(
             bot=bot, address=address, topic=f"openai {new_key()}", assistant=assistant
         )
@@ -86,13 +91,7 @@ def topic_for(
         conversation = Conversation.objects.create(
             chat=chat, starter=sender, fingerprint=now, title=title
         )
-        sieve = filters.incoming(bot.pk)
-        earlier = ((each.role, each.text) for each in talk[-KEPT_MESSAGES:-1])
-        seed(
-            conversation,
-            ((role, sieve.mask(text) if role == "user" else text) for role, text in earlier),
-            timezone.now(),
-        )
+        seed(conversation, earlier, timezone.now())
     return chat.topic
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from django.db.models import F, QuerySet
+from django.db.models.functions import Now
 from django.utils import timezone
 
 from chat.knowledge import keywords, library, pgvector
@@ -25,7 +26,7 @@ PAUSE_AFTER_FAILURE = timedelta(minutes=1)
 
 
 def with_work() -> list[int]:
-    states = CollectionState.objects.filter(leased_until__lte=timezone.now())
+    states = CollectionState.objects.filter(leased_until__lte=Now())
     return [
         state.pk
         for state in states.select_related("collection__embedding_model")

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 from django.db import transaction
-from django.utils import timezone
+from django.db.models.functions import Now
 
 from chat.models import CollectionState
 from chat.models.messages import new_key
@@ -22,14 +22,12 @@ class Lease:
         self.collection, self.token = collection, new_key()
 
     def take(self) -> bool:
-        free = CollectionState.objects.filter(pk=self.collection, leased_until__lte=timezone.now())
-        return bool(
-            free.update(lease=self.token, leased_until=timezone.now() + timedelta(seconds=SECONDS))
-        )
+        free = CollectionState.objects.filter(pk=self.collection, leased_until__lte=Now())
+        return bool(free.update(lease=self.token, leased_until=Now() + timedelta(seconds=SECONDS)))
 
     def extend(self, seconds: float = SECONDS) -> bool:
         ours = CollectionState.objects.filter(pk=self.collection, lease=self.token)
-        return bool(ours.update(leased_until=timezone.now() + timedelta(seconds=seconds)))
+        return bool(ours.update(leased_until=Now() + timedelta(seconds=seconds)))
 
     @contextmanager
     def writing(self) -> Iterator[None]:

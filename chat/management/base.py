@@ -17,6 +17,10 @@ class RefusingCommand(BaseCommand):
         except Refused as refusal:
             raise CommandError(str(refusal)) from None
 
+    def say(self, text: str) -> None:
+        self.stdout.write(text)
+        self.stdout.flush()
+
 
 class PreparedCommand(RefusingCommand):
     """A command that works on a fresh install: it makes the database ready first."""

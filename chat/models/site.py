@@ -1,5 +1,7 @@
+from datetime import timedelta
 from decimal import Decimal
 from functools import cached_property
+from typing import Self
 from zoneinfo import ZoneInfo
 
 from django.conf import settings
@@ -10,6 +12,8 @@ from django.utils.translation import gettext_lazy as _
 
 from chat import vault
 from chat.models.assistants import between, validate_base_url
+
+SILENCE = timedelta(seconds=15)  # after which a process is taken for dead
 
 
 class Site(models.Model):
@@ -120,6 +124,11 @@ class Site(models.Model):
         return ZoneInfo(settings.NBOT_TIME_ZONE or self.time_zone)
 
 
+class ProcessQuerySet(models.QuerySet["Process"]):
+    def beating(self) -> Self:
+        return self.filter(beat_at__gt=Now() - SILENCE)
+
+
 class Process(models.Model):
     """A running process of nbot, alive for as long as its heart beats on the database's clock."""
 
@@ -130,6 +139,8 @@ class Process(models.Model):
     # A digest of each setting that processes on one database must agree on.
     terms = models.JSONField(default=dict)
     free_bytes = models.BigIntegerField(null=True)  # on its machine's disk
+
+    objects = ProcessQuerySet.as_manager()
 
     class Meta:
         verbose_name = _("process")

@@ -14,11 +14,13 @@ from django.utils.translation import gettext as _
 from chat import catalog, startup
 from chat.alerts import troubles
 from chat.channel import channels
+from chat.cluster import agreement
 from chat.models import Provider
 from chat.models.reasons import REMEDIES, Reason
 from chat.plugins import loading
 from chat.privacy import disk
 from chat.providers.probe import probe
+from chat.turns import recovery
 
 
 class Finding(NamedTuple):
@@ -36,6 +38,7 @@ def findings() -> Iterator[Finding]:
         advice = _("%(cause)s Mend or uninstall the plugin.") % {"cause": cause}
         yield Finding(plugin.name, not plugin.error, advice if plugin.error else _("Ready"))
     if database.is_well:
+        yield from _cluster()
         yield from _bots()
         yield from _providers()
 
@@ -60,15 +63,35 @@ def _unwritable(error: OSError) -> str:
 
 
 def _storage() -> Finding:
+    bucket = settings.NBOT_S3
     try:
         default_storage.delete(default_storage.save("doctor", ContentFile(b"nbot")))
     except OSError as error:
-        return Finding(_("Files"), False, _unwritable(error))
-    return Finding(
-        _("Files"),
-        True,
-        f"{settings.NBOT_DATA_DIR}, {_('Free')}: {filesizeformat(disk.free_bytes())}",
-    )
+        return Finding(_("Files"), False, str(error) if bucket else _unwritable(error))
+    free = f"{settings.NBOT_DATA_DIR}, {_('Free')}: {filesizeformat(disk.free_here())}"
+    return Finding(_("Files"), True, f"S3, {bucket['bucket_name']}" if bucket else free)
+
+
+def _cluster() -> Iterator[Finding]:
+    try:
+        agreement.check(agreement.own_terms(), others := recovery.living())
+    except ImproperlyConfigured as error:
+        yield Finding(_("Cluster"), False, str(error))
+        return
+    if not settings.REDIS_URL:
+        return
+    import redis
+
+    try:
+        with redis.Redis.from_url(settings.REDIS_URL, **settings.NBOT_REDIS_OPTIONS) as server:
+            server.ping()
+    except redis.RedisError as error:
+        text = _("Redis cannot be reached at REDIS_URL: %(error)s") % {"error": error}
+        yield Finding(_("Cluster"), False, text)
+    for trouble in troubles.no_worker():
+        yield Finding(_("Cluster"), False, trouble.text)
+    if workers := [each.name for each in others if each.is_worker]:
+        yield Finding(_("Workers"), True, "; ".join(workers))
 
 
 def _public_url() -> Finding:

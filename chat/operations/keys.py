@@ -3,14 +3,12 @@
 import os
 import re
 from collections.abc import Callable, Iterator
-from datetime import timedelta
 from pathlib import Path
 
 from django.apps import apps
 from django.conf import settings
 from django.db import transaction
 from django.db.models import Model
-from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 
 from chat import catalog
@@ -52,7 +50,7 @@ def write(variable: str, value: str) -> None:
 
 
 def require_all_stopped() -> None:
-    if running := Process.objects.filter(beat_at__gt=Now() - timedelta(seconds=15)).first():
+    if running := Process.objects.beating().first():
         raise Refused(
             "running", _("Stop nbot first. It is running as %(name)s.") % {"name": running}
         )

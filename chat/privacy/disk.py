@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from django.conf import settings
 from django.db import connection, transaction
-from django.db.models import Q, Sum
+from django.db.models import Min, Q, Sum
 
 from chat import catalog, files, limits
-from chat.models import Attachment, Document, FileChange, WorkspaceFile, quick
+from chat.database import try_lock
+from chat.models import Attachment, Document, FileChange, Process, WorkspaceFile, quick
 
 BATCH = 200
 DATABASE_SIZE = {
@@ -24,8 +25,16 @@ class DiskUse:
     free: int
 
 
-def free_bytes() -> int:
+def free_here() -> int:
     return shutil.disk_usage(settings.NBOT_DATA_DIR).free
+
+
+def free_bytes() -> int:
+    """On the fullest machine, so that all of a cluster's processes judge alike."""
+    if not settings.REDIS_URL:
+        return free_here()
+    least = Process.objects.beating().aggregate(least=Min("free_bytes"))["least"]
+    return free_here() if least is None else int(least)
 
 
 def measure() -> DiskUse:
@@ -34,9 +43,10 @@ def measure() -> DiskUse:
     return DiskUse(quick.select(DATABASE_SIZE[connection.vendor])[0][0], stored, free_bytes())
 
 
+@transaction.atomic
 def keep_to_cap() -> bool:
     """Remove a batch of the oldest media, and say whether more must go. Their rows stay."""
-    if not (megabytes := catalog.current().site.media_megabytes):
+    if not (megabytes := catalog.current().site.media_megabytes) or not try_lock("nbot media"):
         return False
     media = Attachment.objects.filter(
         Q(message__isnull=False) | Q(tool_call__isnull=False), disk_bytes__gt=0
@@ -44,14 +54,13 @@ def keep_to_cap() -> bool:
     excess = media.aggregate(sum=Sum("disk_bytes", default=0))["sum"] - megabytes * limits.MB
     if excess <= 0:
         return False
-    with transaction.atomic():
-        for row in media.order_by("pk")[:BATCH]:
-            files.delete_stored_files(row)
-            WorkspaceFile.objects.filter(content=row).update(content=None)
-            FileChange.objects.filter(before=row).update(before=None)
-            Attachment.objects.filter(pk=row.pk).update(
-                file="", readable="", disk_bytes=0, reading=Attachment.Reading.REMOVED
-            )
-            if (excess := excess - row.disk_bytes) <= 0:
-                return False
+    for row in media.order_by("pk")[:BATCH]:
+        files.delete_stored_files(row)
+        WorkspaceFile.objects.filter(content=row).update(content=None)
+        FileChange.objects.filter(before=row).update(before=None)
+        Attachment.objects.filter(pk=row.pk).update(
+            file="", readable="", disk_bytes=0, reading=Attachment.Reading.REMOVED
+        )
+        if (excess := excess - row.disk_bytes) <= 0:
+            return False
     return True

@@ -16,6 +16,14 @@ def register(protocol: type[Protocol]) -> None:
     protocols[protocol.name] = protocol
 
 
+def shared_cap(provider: Provider) -> int:
+    """The most calls from all processes together. A local model is each process's own."""
+    protocol = protocols.get(provider.protocol)
+    return (
+        provider.calls_at_once or protocol.calls_at_once if protocol and protocol.usual_url else 0
+    )
+
+
 @dataclass
 class Rest:
     until: float

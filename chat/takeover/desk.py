@@ -11,7 +11,7 @@ from chat import audit, catalog, chats, events, people
 from chat.models import AuditEntry, Conversation, Identity, Message, Reason, Turn
 from chat.refusals import Refused
 from chat.takeover import staff_chat
-from chat.turns import actions, approvals, speaking
+from chat.turns import actions, speaking
 from chat.turns.history import STAFF
 
 Action = AuditEntry.Action
@@ -39,10 +39,7 @@ def take_over(conversation: Conversation, staff: Identity) -> None:
         audit.record(staff, Action.TAKE_OVER, conversation)
     taken.update(staff_idle_since=timezone.now())
     _leave_queued_to_staff(conversation)
-    for turn in Turn.objects.open().filter(conversation=conversation):
-        actions.stop(turn)
-    for call in approvals.waiting().filter(turn__conversation=conversation):
-        approvals.withdraw(call.turn)
+    actions.halt(conversation)
 
 
 @transaction.atomic
@@ -91,7 +88,10 @@ def hand_back_idle() -> None:
             pk=conversation.pk, staff_idle_since__lt=timezone.now() - timedelta(minutes=minutes)
         )
         if idle.exists():
-            hand_back(conversation)
+            with transaction.atomic():
+                chats.lock(conversation.chat_id)
+                if idle.exists():  # Staff may have spoken meanwhile.
+                    hand_back(conversation)
 
 
 def _pause(conversation: Conversation) -> bool:

@@ -29,6 +29,14 @@ def stop(turn: Turn) -> bool:
     return True
 
 
+def halt(conversation: Conversation) -> None:
+    """Stop its open turns, and withdraw what is waiting for approval."""
+    for turn in Turn.objects.open().filter(conversation=conversation):
+        stop(turn)
+    for call in approvals.waiting().filter(turn__conversation=conversation):
+        approvals.withdraw(call.turn)
+
+
 def continue_turn(turn: Turn, asker: Identity, reply_ref: Json | None = None) -> Turn:
     """Queue a turn that goes on from this one's stored steps."""
     if not (turn.can_continue and turn.is_repeatable):

@@ -8,6 +8,7 @@ from django.utils import timezone
 from chat import catalog, chats, limits
 from chat.channel import channels
 from chat.chats import Place
+from chat.database import lock
 from chat.models import Bot, Chat, Identity, Reason, Turn, quick
 
 LIMITS = {Reason.RATE_LIMIT, Reason.QUEUE_FULL, Reason.STREAK}
@@ -32,6 +33,7 @@ def limit_reached(turn: Turn, place: Place) -> Reason | None:
     if not place.bot.enabled:
         return Reason.PAUSED
     if settings.NBOT_RATE_LIMIT:
+        lock(f"nbot sender {turn.sender_id}")  # They may be writing to other processes too.
         at, pause = turn.sent_at, timedelta(minutes=limits.PAUSE_MINUTES)
         minute_ago = at - timedelta(minutes=1)
         [(recent, streak)] = quick.select(RECENT_TURNS, minute_ago, turn.sender_id, at - pause, at)

@@ -4,20 +4,35 @@ import asyncio
 import random
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from chat import budgets, chats
-from chat.models import LanguageModel, ModelCall, Reason, Turn, quick
+from chat.database import lock
+from chat.models import LanguageModel, ModelCall, Provider, Reason, Turn, quick
 from chat.providers.base import Prompt, Reply, Usage
 from chat.providers.pricing import cost_of
+from chat.providers.registry import shared_cap
 from chat.providers.tokens import estimate
 from chat.text import storable, storable_json
 from chat.turns import prompt_record
+from chat.turns.recovery import Heart
 
 T = TypeVar("T")
+RUNNING_CALLS = """
+    SELECT process FROM chat_modelcall WHERE NOT totalled AND status = 'running'
+        AND process IS NOT NULL
+        AND model_id + 0 IN (SELECT id FROM chat_languagemodel WHERE provider_id = %s)
+"""
+
+
+class ProviderFull(Exception):
+    """Other processes' calls fill its cap. Ask again shortly."""
+
+
+class Superseded(Exception):
+    """The turn has been handed to another run, or deleted. This one must write nothing more."""
 
 
 @dataclass
@@ -34,7 +49,8 @@ class Attempt:
 def open_call(
     turn: Turn | None, purpose: str, model: LanguageModel, prompt: Prompt, reply: Reply
 ) -> Attempt:
-    """In a transaction. Raises what `budgets.reserve` does."""
+    """In a transaction. Raises ProviderFull, and what `budgets.reserve` does."""
+    _keep_to_cap(model.provider)
     row = quick.new(
         ModelCall,
         purpose=purpose,
@@ -42,6 +58,7 @@ def open_call(
         model_name=model.name,
         clipped_files=prompt.clipped_files or None,
         lookup=prompt.lookup,
+        process=Heart.in_this_process,
     )
     if turn:
         row.turn_id, row.assistant_id = turn.pk, turn.assistant_id
@@ -56,13 +73,27 @@ def open_call(
 
 
 async def once_unreserved(begin: Callable[[], Awaitable[T]]) -> T:
-    """Wait for the calls that hold the rest of a budget to end."""
+    """Wait for the calls that hold the rest of a budget, or of a provider's cap, to end."""
     wait = 0.05
     while True:
-        with suppress(budgets.Reserved):
+        try:
             return await begin()
+        except budgets.Reserved:
+            wait = min(wait, 2)
+        except ProviderFull:
+            wait = min(wait, 0.25)
         await asyncio.sleep(wait * random.uniform(0.5, 1))
-        wait = min(2 * wait, 2)
+        wait *= 2
+
+
+def _keep_to_cap(provider: Provider) -> None:
+    """Each process keeps its own calls to the cap. This counts those of the others too."""
+    if not (most := shared_cap(provider)):
+        return
+    lock(f"nbot provider {provider.pk}")
+    owners = [owner for (owner,) in quick.select(RUNNING_CALLS, provider.pk)]
+    if len(owners) >= most and any(owner != Heart.in_this_process for owner in owners):
+        raise ProviderFull
 
 
 def close_call(
@@ -96,7 +127,9 @@ def close_call(
         "duration_ms": round((time.monotonic() - attempt.began) * 1000),
         **_billing(attempt, text + reasoning, answered=status != ModelCall.Status.FAILED),
     }
-    quick.update(ModelCall, {"id": attempt.row.pk}, changes)
+    running = {"id": attempt.row.pk, "status": ModelCall.Status.RUNNING}
+    if not quick.update(ModelCall, running, changes) and attempt.row.branch_id:
+        raise Superseded  # It was marked lost, or this is a second try at a write that held.
     vars(row := copy(attempt.row)).update(changes)
     return row
 

@@ -32,7 +32,8 @@ def apply(arrival: Arrival) -> Turn:
     is_latest = not Turn.objects.filter(
         conversation_id=again.conversation_id, kind=Turn.Kind.MESSAGE, pk__gt=original.root_id
     ).exists()
-    has_been_read = turn.attempt > 0
+    # Locked, so that no worker claims it between this look and the new words.
+    has_been_read = Turn.objects.select_for_update(no_key=True).get(pk=turn.pk).attempt > 0
     if again.conversation_id == turn.conversation_id and is_latest and has_been_read:
         approvals.withdraw(turn)
         again.parent_id, again.root_id = turn.pk, original.root_id

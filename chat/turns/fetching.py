@@ -32,17 +32,22 @@ def missing(turn: Turn) -> tuple[list[Message], list[Attachment]]:
 @transaction.atomic
 def store_quote(turn: Turn, message: Message, text: str, quoted: Sequence[RemoteFile]) -> None:
     quote = shorten(storable(text), limits.QUOTE_CHARS)
-    message.quote, message.quote_source = filters.incoming(turn.bot_id).mask(quote), None
-    message.has_attachments |= bool(quoted)
-    message.save(update_fields=["quote", "quote_source", "has_attachments"])
-    store_references(message, turn.bot_id, turn.sender_id, quoted)
+    changes = {
+        "quote": filters.incoming(turn.bot_id).mask(quote),
+        "quote_source": None,
+        "has_attachments": message.has_attachments or bool(quoted),
+    }
+    # The bot's former holder may have been fetching it too.
+    if Message.objects.filter(pk=message.pk, quote_source__isnull=False).update(**changes):
+        store_references(message, turn.bot_id, turn.sender_id, quoted)
 
 
 def store_file(row: Attachment, content: bytes) -> None:
     # First as lost: if reading these bytes kills the process, they are not tried again.
-    Attachment.objects.filter(pk=row.pk).update(reading=Reading.LOST, source=None)
-    files.fill(row, content)
-    row.save(update_fields=["size", "disk_bytes", "reading", "file", "readable", "format"])
+    remote = Attachment.objects.filter(pk=row.pk, reading=Reading.REMOTE)
+    if remote.update(reading=Reading.LOST, source=None):
+        files.fill(row, content)
+        row.save(update_fields=["size", "disk_bytes", "reading", "file", "readable", "format"])
 
 
 @transaction.atomic

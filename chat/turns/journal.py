@@ -25,15 +25,11 @@ from chat.providers.base import ModelError, Prompt, Reply
 from chat.text import storable, storable_json
 from chat.tools.calling import ToolResult
 from chat.turns import companion, outgoing
-from chat.turns.calls import Attempt, close_call, open_call
+from chat.turns.calls import Attempt, Superseded, close_call, open_call
 from chat.turns.rounds import Round, load_rounds, text_of
 
 EARLY_ENDINGS = {Reason.STOPPED, Reason.ROUNDS, Reason.LENGTH, Reason.APPROVAL, Reason.BUDGET}
 WITHDRAWN = {Reason.MODERATED, Reason.WITHHELD}
-
-
-class Superseded(Exception):
-    """The turn has been handed to another run, or deleted. This one must write nothing more."""
 
 
 class Journal:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from django.db.models import Min
+from django.db.models import Count, Min
 from django.utils import timezone
 
 from chat import events
@@ -52,10 +52,10 @@ def _another_last_try_runs(process: int) -> bool:
 
 
 def waiting_chats(bots: Collection[int]) -> list[int]:
-    """The chats that have a queued turn, longest waiting first."""
-    queued = Turn.objects.open().filter(bot_id__in=bots, status=Turn.Status.QUEUED)
-    oldest = queued.values("chat_id").annotate(first=Min("pk")).values_list("first", "chat_id")
-    return [chat for _first, chat in sorted(oldest)]
+    """The chats that have a queued turn and none running, longest waiting first."""
+    by_chat = Turn.objects.open().filter(bot_id__in=bots).values("chat_id")
+    idle = by_chat.annotate(first=Min("pk"), owners=Count("owner")).filter(owners=0)
+    return [chat for _first, chat in sorted(idle.values_list("first", "chat_id"))]
 
 
 def chats_to_stop(process: int) -> list[tuple[int, int]]:

@@ -4,9 +4,9 @@ import os
 import socket
 import time
 import uuid
-from collections.abc import Collection
-from datetime import timedelta
+from collections.abc import Container
 from pathlib import Path
+from typing import ClassVar
 
 from django.conf import settings
 from django.core.files import locks
@@ -15,41 +15,55 @@ from django.db.models import BooleanField, ExpressionWrapper, F, Q, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
+from chat.cluster import agreement
+from chat.database import lock
 from chat.models import ModelCall, Process, Turn
+from chat.models.site import SILENCE
+from chat.privacy import disk
 
-SILENCE = timedelta(seconds=15)
 BEAT_SECONDS = 3
 
 
 class Heart:
     """This process's row, and a locked file that shows its death at once on the same machine."""
 
+    in_this_process: ClassVar[int | None] = None  # for the model calls that it makes
     _beat_at: float
     _healthy_since: float
 
-    def __init__(self) -> None:
-        self.token = uuid.uuid4()
+    def __init__(self, terms: agreement.Terms | None = None, is_worker: bool = False) -> None:
+        """Raises ImproperlyConfigured if a living process has other terms."""
+        self.token, self.terms, self.is_worker = uuid.uuid4(), terms or {}, is_worker
         path = _lock_path(self.token)
         path.parent.mkdir(exist_ok=True)
         self._lock = path.open("w")
         locks.lock(self._lock, locks.LOCK_EX)
-        self._register()
+        try:
+            with transaction.atomic():
+                lock("nbot processes")
+                agreement.check(self.terms, living())
+                self._register()
+        except Exception:
+            self._lock.close()
+            path.unlink()
+            raise
 
-    def beat(self, busy_chats: Collection[int]) -> None:
-        now = time.monotonic()
-        if now - self._beat_at > 3 * BEAT_SECONDS:
-            self._healthy_since = now  # The silence may be the database's, and so everyone's.
-        if Process.objects.filter(pk=self.pk).update(beat_at=Now()):
-            self._beat_at = now
-        else:
-            self._register()  # We were taken for dead, and our turns have been put back.
+    def living_pk(self) -> int:
+        """Our row's id, once it is sure to exist: after a freeze we may have been buried."""
+        if time.monotonic() - self._beat_at > 3 * BEAT_SECONDS:
+            self._renew()
+        return self.pk
+
+    def beat(self, busy_chats: Container[int]) -> None:
+        self._renew()
         owned = Turn.objects.filter(owner_id=self.pk).values_list("pk", "chat_id")
         if dropped := [pk for pk, chat in owned if chat not in busy_chats]:
             requeue(Turn.objects.filter(pk__in=dropped, owner_id=self.pk), crashed=True)
 
     def bury_the_dead(self) -> bool:
         """Put back dead processes' turns. Say whether any other process was there."""
-        may_judge = self._beat_at - self._healthy_since >= SILENCE.total_seconds()
+        is_healthy = (now := time.monotonic()) - self._beat_at <= 3 * BEAT_SECONDS
+        may_judge = is_healthy and now - self._healthy_since >= SILENCE.total_seconds()
         is_silent = ExpressionWrapper(Q(beat_at__lt=Now() - SILENCE), BooleanField())
         others = Process.objects.exclude(pk=self.pk).annotate(is_silent=is_silent)
         for other in others:
@@ -60,12 +74,34 @@ class Heart:
     def stop(self) -> None:
         """Hand everything over at once."""
         self._lock.close()
+        if Heart.in_this_process == self.pk:
+            Heart.in_this_process = None
         _bury(self.pk, self.token, crashed=False)
 
+    def _renew(self) -> None:
+        if Process.objects.filter(pk=self.pk).update(beat_at=Now(), free_bytes=disk.free_here()):
+            now = time.monotonic()
+            if now - self._beat_at > 3 * BEAT_SECONDS:
+                self._healthy_since = now  # The silence may be the database's, and so everyone's.
+            self._beat_at = now
+        else:
+            self._register()  # We were taken for dead, and our turns have been put back.
+
     def _register(self) -> None:
-        name = f"{socket.gethostname()}, pid {os.getpid()}"
-        self.pk = Process.objects.get_or_create(token=self.token, defaults={"name": name})[0].pk
+        about = {
+            "name": f"{socket.gethostname()}, pid {os.getpid()}",
+            "terms": self.terms,
+            "is_worker": self.is_worker,
+            "free_bytes": disk.free_here(),
+        }
+        self.pk = Heart.in_this_process = Process.objects.get_or_create(about, token=self.token)[
+            0
+        ].pk
         self._beat_at = self._healthy_since = time.monotonic()
+
+
+def living() -> list[Process]:
+    return [each for each in Process.objects.beating() if not _has_let_go(each.token)]
 
 
 @transaction.atomic
@@ -86,6 +122,8 @@ def _bury(pk: int, token: uuid.UUID, crashed: bool) -> None:
         # Locked first, so that it cannot claim a turn between the two steps.
         if process := Process.objects.select_for_update().filter(pk=pk).first():
             requeue(Turn.objects.filter(owner_id=pk), crashed)
+            its_calls = ModelCall.objects.filter(totalled=False, process=pk)
+            its_calls.filter(status=ModelCall.Status.RUNNING).update(status=ModelCall.Status.LOST)
             process.delete()
     if _has_let_go(token):
         _lock_path(token).unlink(missing_ok=True)

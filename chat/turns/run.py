@@ -4,9 +4,9 @@ import asyncio
 import traceback
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
 
 from chat import budgets, catalog, events, people
+from chat.channel import channels
 from chat.database import UNAVAILABLE, DatabaseThread
 from chat.knowledge.lookup import look_up
 from chat.memory import facts
@@ -16,9 +16,10 @@ from chat.providers.registry import Clients
 from chat.turns import citations, companion, hooks
 from chat.turns.asides import Asides
 from chat.turns.asking import Asker
+from chat.turns.calls import Superseded
 from chat.turns.entries import room_for_result
 from chat.turns.history import History, load_history, read_files
-from chat.turns.journal import Journal, Superseded
+from chat.turns.journal import Journal
 from chat.turns.prompt import build_prompt
 from chat.turns.rounds import lookup_of
 from chat.turns.summaries import Summariser, due
@@ -39,6 +40,7 @@ class Job:
     assistant: Assistant
     tools: list[Json]  # what the model is offered
     setting: str
+    shows_drafts: bool
 
     def system(self, prompt: str) -> str:
         return f"{prompt.strip()}\n\n{self.setting}".lstrip()
@@ -61,7 +63,8 @@ def load_job(turn: Turn, now: datetime) -> Job:
     if instructions := (turn.root or turn).instructions:
         history.current.notes.insert(0, f"[Instructions from the application]\n{instructions}")
     offered = [grant.tool.schema for grant in allowed.values()]
-    return Job(Journal.open(turn), history, assistant, offered, setting)
+    shows_drafts = channels[scene.bot.channel].shows_drafts
+    return Job(Journal.open(turn), history, assistant, offered, setting, shows_drafts)
 
 
 class Run:
@@ -78,11 +81,9 @@ class Run:
         self._to_fold = 0
         self._lookup: Json | None = None
         self._asks: dict[int, str] = {}
-        self._changed = partial(
-            events.hub.publish,
-            events.of_conversation(self.turn.conversation_id),
-            events.DraftChanged(self.turn.pk, self.journal.draft),
-        )
+        self.changes = 0  # to its draft
+        self._topic = events.of_conversation(self.turn.conversation_id)
+        self._news = events.DraftChanged(self.turn.pk, self.journal.draft)
 
     def stop(self) -> None:
         if not self._stopped and self._work:
@@ -93,6 +94,10 @@ class Run:
         await self._run()
         if hooks.after:
             await hooks.run_after(self.db, self.journal.turn)
+
+    def _changed(self) -> None:
+        self.changes += 1
+        events.hub.publish(self._topic, self._news)
 
     async def _run(self) -> None:
         """If this is cancelled, or cannot write, the turn stays open and is put back later."""

@@ -8,7 +8,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 
-from chat.models import Assistant, Conversation, LanguageModel, ModelCall, Summary
+from chat.models import Assistant, Conversation, LanguageModel, ModelCall, Summary, Turn
 from chat.providers.base import Entry, Prompt
 from chat.providers.registry import protocols
 from chat.providers.tokens import estimate, fitting_length
@@ -59,9 +59,9 @@ class Summariser:
             history = await asides.db(load_history, asides.turn, LONGEST_BACKLOG, with_summary=True)
             budget = protocols[model.provider.protocol].shape(model).budget
             oldest = [each for each in history.earlier if each.root <= seen.earlier[count - 1].root]
-            if history.summarised == seen.summarised and (
-                batch := oldest[: budget // TOKENS_EACH + 1]
-            ):
+            batch = oldest[: budget // TOKENS_EACH + 1]
+            is_due = batch and history.summarised == seen.summarised
+            if is_due and not await asides.db(_is_being_folded, conversation):
                 async with self._slots:
                     prompt = _request(model, budget, history.summary, batch)
                     if not (text := await asides.ask(ModelCall.Purpose.SUMMARY, model, prompt)):
@@ -94,6 +94,13 @@ def _request(model: LanguageModel, budget: int, summary: str, exchanges: list[Ex
     text = f"<summary>\n{clip(summary, 2 * size)}\n</summary>\n\n"
     text += f"<messages>\n{messages}\n</messages>\n\n{INSTRUCTION.format(words=size // 2)}"
     return Prompt("", [Entry("user", text)], tokens=estimate(text))
+
+
+def _is_being_folded(conversation: int) -> bool:
+    """By another worker, which ran the turn before."""
+    running = ModelCall.objects.filter(totalled=False, status=ModelCall.Status.RUNNING)
+    turns = list(running.filter(purpose=ModelCall.Purpose.SUMMARY).values_list("turn", flat=True))
+    return Turn.objects.filter(pk__in=turns, conversation=conversation).exists()
 
 
 def _store(conversation: int, last_root: int, text: str) -> None:

@@ -4,10 +4,10 @@ from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from chat.database import try_lock
+from chat.database import lock, try_lock
 from chat.models import ModelCall, ToolCall, Turn
 from chat.usage.tally import ActivityTally, Call, UsageTally
 
@@ -58,12 +58,19 @@ def total_turns() -> bool:
 
 def catch_up() -> None:
     """Before rows are deleted, so that the totals keep them."""
-    while total_calls() | total_turns():
-        pass
+    has_more = True
+    while has_more:
+        with transaction.atomic():
+            lock(LOCK)
+            has_more = total_calls() | total_turns()
 
 
 def sweep_abandoned_calls() -> None:
-    """A summary's call belongs to no running turn, so recovery does not notice its loss."""
+    """Those that no burial notices: a command's, or one whose start was written twice."""
     running = ModelCall.objects.filter(totalled=False, status=ModelCall.Status.RUNNING)
-    stale = running.filter(started_at__lt=timezone.now() - timedelta(hours=2))
-    stale.exclude(purpose=ModelCall.Purpose.ANSWER).update(status=ModelCall.Status.LOST)
+    is_answer = Q(purpose=ModelCall.Purpose.ANSWER)
+    is_old = Q(started_at__lt=timezone.now() - timedelta(hours=2))
+    is_over = Q(turn__ended_at__isnull=False)
+    running.filter((is_answer & is_over) | (~is_answer & is_old)).update(
+        status=ModelCall.Status.LOST
+    )

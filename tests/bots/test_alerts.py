@@ -67,10 +67,12 @@ def test_a_long_queue_and_a_full_disk(site, monkeypatch):
         incidents.review()
         return sorted(Incident.objects.filter(ended_at=None).values_list("key", flat=True))
 
+    assert open_after_ending(0) == ["disk"]  # It is only a burst so far.
+    Turn.objects.update(received_at=timezone.now() - troubles.LONG_WAIT)
     assert [open_after_ending(count) for count in (0, 2, 3)] == [["disk", "queue"]] * 2 + [["disk"]]
 
 
-def test_a_failed_alert_is_tried_again_before_its_recovery(inbox, runner):
+def test_a_failed_alert_is_tried_again_before_its_recovery(inbox, node):
     inbox.is_down = True
     record_error(Reason.TOOL, "clock", "It broke")
     eventually(Alert.objects.filter(error="HTTP 503").exists)

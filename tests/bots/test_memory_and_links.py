@@ -58,7 +58,7 @@ def test_a_program_on_the_api_has_no_memory_for_its_many_users_to_share(ann, mod
 
 
 @pytest.fixture
-def web(runner):
+def web(node):
     return Talker("ann on the web", "web", trusted=True)
 
 

@@ -47,7 +47,7 @@ def save(client, row, **changes):
 
 
 @pytest.fixture
-def traffic(runner, model):
+def traffic(node, model):
     talker = Talker(MARKUP)
     model.will(
         call("current_time", time_zone=MARKUP), say(MARKUP), say("Second try"), Refusal(402, MARKUP)
@@ -95,7 +95,7 @@ def test_a_reference_finds_its_error(client, traffic):
     )
 
 
-def test_the_transcript_is_paged_clipped_and_costs_the_same_however_long(client, traffic, runner):
+def test_the_transcript_is_paged_clipped_and_costs_the_same_however_long(client, traffic, node):
     url = change_url(Conversation, Conversation.objects.get().pk)
 
     def queries():

@@ -67,7 +67,7 @@ def test_the_cap_removes_the_oldest_media_and_the_talk_goes_on(console, ann, mod
     assert "removed to save space" in page
 
 
-def test_one_person_is_exported_and_then_erased(console, runner, model):
+def test_one_person_is_exported_and_then_erased(console, node, model):
     def in_group(talker, text, **request):
         place = {"kind": "group", "details": Details(talker.name), "key": text}
         return ended(talker.send(text, place, address="club", **request))

@@ -29,7 +29,7 @@ def found(console, **query):
 
 
 @pytest.fixture
-def talk(runner, model):
+def talk(node, model):
     model.otherwise = lambda body: say("fine")
     for name, text in SAID.items():
         Talker(name).turn("hello")

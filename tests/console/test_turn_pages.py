@@ -101,7 +101,7 @@ def test_a_replay_runs_no_tool_and_changes_no_conversation(console, ann, model):
     assert "Arr" not in str(model.heard())
 
 
-def test_errors_are_retried_in_bulk_resolved_muted_and_reopened(console, runner, model):
+def test_errors_are_retried_in_bulk_resolved_muted_and_reopened(console, node, model):
     def fail(name):
         model.will(Refusal(402, "No credit", {"X-Request-Id": f"req-{name}"}))
         return Talker(name).turn("hi")

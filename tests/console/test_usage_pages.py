@@ -89,7 +89,7 @@ def test_a_percentile_is_within_two_percent(times, percent):
     assert abs(found - true) <= 0.02 * true + 0.5
 
 
-def test_the_export_opens_right_in_excel(console, runner, model):
+def test_the_export_opens_right_in_excel(console, node, model):
     edit(LanguageModel, input_price=Decimal(2), output_price=Decimal(8))
     for name in ("=cmd|' /C calc'!A0", "小波", "0071234567890123"):
         Talker(name).turn("hi")

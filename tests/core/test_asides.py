@@ -33,7 +33,7 @@ def is_summary(body):
 
 
 @pytest.fixture
-def talk(ann, model, runner):
+def talk(ann, model, node):
     edit(Assistant, summarises=True, history_turns=4)
     model.made = 0
 
@@ -48,7 +48,9 @@ def talk(ann, model, runner):
         for text in texts:
             turn = ann.turn(text)
             eventually(
-                lambda turn=turn: turn.chat_id not in runner._busy and not runner.summariser.tasks
+                lambda turn=turn: (
+                    turn.chat_id not in node.runner.busy and not node.runner.summariser.tasks
+                )
             )
         return turn
 
@@ -104,11 +106,11 @@ def test_a_failed_summary_falls_back_to_trimming_and_is_not_tried_on_every_turn(
     assert (model.made, Summary.objects.count(), ErrorEvent.objects.count()) == (1, 0, 1)
 
 
-def test_what_was_trimmed_while_summaries_failed_is_folded_later(talk, model, runner):
+def test_what_was_trimmed_while_summaries_failed_is_folded_later(talk, model, node):
     model.summarises = lambda: Refusal(500)
     talk(*(f"q{number}" for number in range(8)))
     model.summarises = lambda: say("Caught up")
-    runner.summariser._not_before.clear()
+    node.runner.summariser._not_before.clear()
     talk("q8")
     assert all(
         f"user: q{number}" in text_of(model.requests[-1]["messages"][0]) for number in range(6)

@@ -69,7 +69,7 @@ def test_a_tool_loop_stops_at_the_limit_and_can_go_on_later(ann, model):
     assert ended(actions.continue_turn(turn, ann.identity)).status == "answered"
 
 
-def test_turns_at_once_overshoot_by_one_call_at_most(runner, model):
+def test_turns_at_once_overshoot_by_one_call_at_most(node, model):
     Budget.objects.create(amount=500)
     gate = Gate()
     model.otherwise = lambda body: say(gate, "ok")

@@ -43,13 +43,13 @@ def test_no_draft_shows_a_character_that_the_whole_text_hides(pieces):
         )
 
 
-def test_a_word_split_between_pieces_is_never_shown(ann, runner, model):
+def test_a_word_split_between_pieces_is_never_shown(ann, node, model):
     WordFilter.objects.create(name="f", words="赌博，secret", direction="out")
     gate = Gate()
     model.will(say("不要赌", gate, "博。"))
     turn = ann.send("a secret")
     gate.wait_until_reached()
-    assert eventually(lambda: text_of(runner.journal(turn.chat_id).draft())) == "不要"
+    assert eventually(lambda: text_of(node.draft(turn.chat_id).draft())) == "不要"
     gate.open()
     assert response_to(ended(turn)).final_content == "不要＊＊。"
     assert model.heard() == [("user", "a secret")]

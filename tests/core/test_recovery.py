@@ -7,8 +7,9 @@ from django.utils import timezone
 
 from chat.models import Conversation, Message, ModelCall, Process, Reason, ToolAccess, Turn
 from chat.tools import tool
-from chat.turns import queue, recovery, runner
-from chat.turns.journal import Journal, Superseded
+from chat.turns import queue, recovery
+from chat.turns.calls import Superseded
+from chat.turns.journal import Journal
 from chat.turns.recovery import Heart
 from tests.fakes.openai import call, say
 from tests.fakes.server import Gate
@@ -26,7 +27,7 @@ def status_of(turn):
     return Turn.objects.get(pk=turn.pk).status
 
 
-def test_a_clean_stop_hands_over_at_once_and_repeats_no_finished_call(start_runner, model):
+def test_a_clean_stop_hands_over_at_once_and_repeats_no_finished_call(start_node, model):
     runs = []
 
     @tool(read_only=False, access=ToolAccess.EVERYONE)
@@ -34,13 +35,13 @@ def test_a_clean_stop_hands_over_at_once_and_repeats_no_finished_call(start_runn
         runs.append(1)
 
     model.will(call("order"), say("Lost", gate := Gate()), say("Ordered."))
-    first = start_runner()
+    first = start_node()
     turn = Talker("ann").send("tea")
     gate.wait_until_reached()
     first.halt()
     assert (status_of(turn), Process.objects.count()) == ("queued", 0)
 
-    start_runner()
+    start_node()
     turn = ended(turn)
     assert (turn.attempt, turn.crashes, runs) == (2, 0, [1])
     assert Message.objects.get(role="assistant").content == "Ordered."
@@ -92,17 +93,17 @@ def test_a_turn_whose_last_write_failed_is_put_back(ann, monkeypatch):
         monkeypatch.setattr(Journal, "_write_answer", write)
         raise OperationalError("disk I/O error")
 
-    monkeypatch.setattr(runner, "BEAT_SECONDS", 0)
+    monkeypatch.setattr("chat.node.BEAT_SECONDS", 0)
     monkeypatch.setattr(Journal, "_write_answer", fail_once)
     turn = ann.turn("hi")
     assert (turn.status, turn.attempt, Message.objects.count()) == ("answered", 2, 2)
 
 
-def test_a_turn_fails_after_three_crashes_and_the_chat_goes_on(start_runner, model):
+def test_a_turn_fails_after_three_crashes_and_the_chat_goes_on(start_node, model):
     ann = Talker("ann")
     killer, innocent = ann.send("killer"), ann.send("next")
     Turn.objects.filter(pk=killer.pk).update(crashes=3, attempt=3)
-    start_runner()
+    start_node()
     assert (ended(killer).reason, ended(innocent).status) == (Reason.CRASHED, "answered")
     assert model.heard() == [("user", "next")]
 
@@ -121,11 +122,11 @@ def test_a_stop_from_another_process_is_noticed(ann, model):
     assert ended(turn).reason == Reason.STOPPED
 
 
-def test_deleting_a_conversation_in_mid_answer_harms_nothing(ann, model, runner):
+def test_deleting_a_conversation_in_mid_answer_harms_nothing(ann, model, node):
     model.will(say(gate := Gate(), "late"))
     ann.send("hi")
     gate.wait_until_reached()
     Conversation.objects.all().delete()
     gate.open()
-    eventually(lambda: not runner._busy)
+    eventually(lambda: not node.runner.busy)
     assert ann.ask("again").final_content == "You said: again"

@@ -8,9 +8,9 @@ from django.test.utils import CaptureQueriesContext
 from chat import chores
 from chat.chat_models import Attachment as File
 from chat.models import Assistant, LanguageModel, Message, ModelCall, Reason, Site, Turn
+from chat.node import Node
 from chat.turns import actions, admission, queue
 from chat.turns.answers import response_to
-from chat.turns.runner import Runner
 from tests.fakes.openai import delta, say
 from tests.fakes.server import Gate
 from tests.samples import png
@@ -65,7 +65,7 @@ def test_the_database_allows_one_running_turn_in_a_chat(site):
         Turn.objects.update(status="running")
 
 
-def test_five_hundred_chats_run_at_once_and_no_more(runner, model):
+def test_five_hundred_chats_run_at_once_and_no_more(node, model):
     gate = Gate()
     model.otherwise = lambda body: say(gate, "ok")
     ann = Talker("ann")
@@ -75,20 +75,22 @@ def test_five_hundred_chats_run_at_once_and_no_more(runner, model):
     assert Turn.objects.filter(status="queued").count() == 2
     gate.open()
     eventually(lambda: Turn.objects.filter(status="answered").count() == 502, 60)
-    eventually(lambda: not runner._busy and not runner._runs and not runner._woken_while_busy)
+    eventually(
+        lambda: not node.runner.busy and not node.runner.runs and not node.runner._woken_while_busy
+    )
 
 
-def test_a_busy_chat_does_not_starve_another(start_runner, model, settings):
+def test_a_busy_chat_does_not_starve_another(start_node, model, settings):
     settings.NBOT_MAX_CHATS = 1
     busy = [Talker("ann").send(f"a{number}") for number in range(4)]
     Talker("bo").send("b")
-    start_runner()
+    start_node()
     ended(busy[-1])
     assert [model.heard(n)[-1][1] for n in range(5)] == ["a0", "b", "a1", "a2", "a3"]
 
 
-def test_two_runners_answer_each_message_once_and_in_order(start_runner, model):
-    start_runner(), start_runner()
+def test_two_runners_answer_each_message_once_and_in_order(start_node, model):
+    start_node(), start_node()
     talkers = [Talker(f"p{number}") for number in range(5)]
     for turn in [talker.send(str(number)) for number in range(8) for talker in talkers]:
         ended(turn)
@@ -98,10 +100,10 @@ def test_two_runners_answer_each_message_once_and_in_order(start_runner, model):
         assert [m.content for m in answers.order_by("pk")] == [f"You said: {n}" for n in range(8)]
 
 
-def test_stop_keeps_the_text_hangs_up_and_can_be_continued(ann, model, runner):
+def test_stop_keeps_the_text_hangs_up_and_can_be_continued(ann, model, node):
     model.will(say("One, two,", Gate(), " never"), say(" three."))
     turn = ann.send("count")
-    eventually(lambda: (j := runner.journal(turn.chat_id)) and j.attempt and j.attempt.reply.size)
+    eventually(lambda: (j := node.draft(turn.chat_id)) and j.attempt and j.attempt.reply.size)
     assert actions.stop(turn)
 
     turn = ended(turn)
@@ -239,19 +241,19 @@ def test_a_text_file_is_read_to_the_model_and_a_long_one_is_said_to_be_clipped(a
     assert "b.txt" in response.thinking_cards[0]["content"]
 
 
-def test_a_plain_turn_keeps_to_its_statement_budget(start_runner, settings, monkeypatch):
+def test_a_plain_turn_keeps_to_its_statement_budget(start_node, settings, monkeypatch):
     settings.NBOT_RATE_LIMIT = 20
-    monkeypatch.setattr(Runner, "_keep_looking", lambda self: asyncio.Event().wait())
+    monkeypatch.setattr(Node, "_keep_looking", lambda self: asyncio.Event().wait())
     monkeypatch.setattr(chores, "CHORES", {})
     edit(Assistant, summarises=True)
-    runner, ann = start_runner(), Talker("ann")
+    node, ann = start_node(), Talker("ann")
     ann.turn("warm the caches")
 
     def on_its_thread(function, *arguments):
         async def call():
-            return await runner.db(function, *arguments)
+            return await node.db(function, *arguments)
 
-        return runner.thread.run(call())
+        return node.thread.run(call())
 
     captured = CaptureQueriesContext(connection)
     on_its_thread(captured.__enter__)
@@ -259,7 +261,7 @@ def test_a_plain_turn_keeps_to_its_statement_budget(start_runner, settings, monk
     statements = on_its_thread(lambda: [query["sql"].split()[0] for query in captured])
     on_its_thread(captured.__exit__, None, None, None)
     work = [word for word in statements if word not in ("BEGIN", "COMMIT")]
-    assert len(work) == 15 + (connection.vendor == "postgresql"), statements
+    assert len(work) == 15 + 2 * (connection.vendor == "postgresql"), statements
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ def shelf(site):
 
 
 @pytest.fixture
-def add(eager_chores, runner, shelf):
+def add(eager_chores, node, shelf):
     def add(name, content):
         library.add_file(shelf, name, content.encode() if isinstance(content, str) else content)
         settled()

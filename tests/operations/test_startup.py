@@ -70,3 +70,20 @@ def test_a_dotenv_file_as_people_save_it(tmp_path, monkeypatch, saved):
     (path := tmp_path / ".env").write_bytes(saved)
     environment.load_dotenv(path)
     assert environment.text("NBOT_X") == "a-1"
+
+
+@pytest.mark.parametrize(
+    ("variables", "cause"),
+    [
+        ({"REDIS_URL": "localhost:6379"}, "must look like redis://"),
+        ({"REDIS_URL": "redis://localhost:port"}, "must look like redis://"),
+        ({"REDIS_URL": "redis://localhost"}, "cannot share SQLite"),
+        ({"NBOT_S3_BUCKET": "files"}, "also set NBOT_S3_KEY and NBOT_S3_SECRET"),
+    ],
+)
+def test_half_a_cluster_is_refused(monkeypatch, variables, cause):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(ImproperlyConfigured, match=cause):
+        environment.redis("REDIS_URL", {"ENGINE": "django.db.backends.sqlite3"})
+        environment.bucket("NBOT_S3")

@@ -14,8 +14,8 @@ def second(use):
     return fake
 
 
-def end_rests(runner):
-    for rest in runner.clients._rests.values():
+def end_rests(node):
+    for rest in node.runner.clients._rests.values():
         rest.until -= rest.seconds
 
 
@@ -31,17 +31,19 @@ def test_fallbacks_are_tried_in_order_and_the_last_failure_is_the_turns(ann, mod
     assert ann.ask("again").final_content == "from the second"  # Only its model was missing.
 
 
-def test_a_failing_provider_rests_and_is_probed_by_one_call(ann, model, second, runner):
+def test_a_failing_provider_rests_and_is_probed_by_one_call(ann, model, second, node):
     model.will(*[Refusal(500)] * 3)
     assert [ann.ask("hi").final_content for _ in range(3)] == ["from the second"] * 3
     assert len(model.requests) == 3
 
-    end_rests(runner)
+    end_rests(node)
     model.will(Refusal(401))
     ann.turn("probe")
-    assert [rest.seconds for rest in runner.clients._rests.values()] == [2 * registry.FIRST_REST]
+    assert [rest.seconds for rest in node.runner.clients._rests.values()] == [
+        2 * registry.FIRST_REST
+    ]
 
-    end_rests(runner)
+    end_rests(node)
     model.will(say(gate := Gate(), "back"))
     probe = ann.send("probe")
     gate.wait_until_reached()
@@ -51,10 +53,13 @@ def test_a_failing_provider_rests_and_is_probed_by_one_call(ann, model, second, 
     assert ann.ask("now").final_content == "You said: now"
 
 
-def test_a_long_retry_after_is_honoured_by_going_elsewhere(ann, model, second, runner):
+def test_a_long_retry_after_is_honoured_by_going_elsewhere(ann, model, second, node):
     model.will(Refusal(429, headers={"Retry-After": "90"}))
     assert ann.ask("hi").final_content == "from the second"
-    assert (len(model.requests), [r.seconds for r in runner.clients._rests.values()]) == (1, [90])
+    assert (len(model.requests), [r.seconds for r in node.runner.clients._rests.values()]) == (
+        1,
+        [90],
+    )
 
 
 def test_a_provider_with_no_alternative_is_never_rested(ann, model):

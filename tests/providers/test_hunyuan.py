@@ -196,7 +196,7 @@ def test_errors_are_sorted_and_explained(ann, std, reply, reason, calls, told):
     assert ModelCall.objects.last().request_id in ("in-body", "req-3")
 
 
-def test_five_calls_run_at_once(runner, std):
+def test_five_calls_run_at_once(node, std):
     gate = Gate()
     std.otherwise = lambda body: std.says(gate, "ok")
     turns = [Talker(str(number)).send("hi") for number in range(8)]

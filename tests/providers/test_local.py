@@ -70,21 +70,17 @@ def test_a_message_waits_for_the_download_from_a_mirror(ann, hub):
     assert "on this machine" in probe(model).text
 
 
-def test_generation_stops_and_a_dead_engine_comes_back(ann, runner, weights):
+def test_generation_stops_and_a_dead_engine_comes_back(ann, node, weights):
     use_local(weights, output_cap=3000)
     turn = ann.send("Write a long story about a cat.")
-    eventually(
-        lambda: (j := runner.journal(turn.chat_id)) and j.attempt and j.attempt.reply.size, 60
-    )
+    eventually(lambda: (j := node.draft(turn.chat_id)) and j.attempt and j.attempt.reply.size, 60)
     actions.stop(turn)
     assert ended(turn).reason == Reason.STOPPED
     [child] = [each for each in psutil.Process().children() if str(weights) in each.cmdline()]
     eventually(lambda: child.cpu_percent(0.2) < 20)
 
     turn = ann.send("Write a long story about a dog.")
-    eventually(
-        lambda: (j := runner.journal(turn.chat_id)) and j.attempt and j.attempt.reply.size, 60
-    )
+    eventually(lambda: (j := node.draft(turn.chat_id)) and j.attempt and j.attempt.reply.size, 60)
     child.kill()
     assert ended(turn).reason == Reason.LOCAL
 

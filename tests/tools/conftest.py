@@ -8,7 +8,7 @@ from tests.talking import Talker, edit
 
 
 @pytest.fixture
-def boss(runner):
+def boss(node):
     return Talker("boss", trusted=True)
 
 

@@ -12,7 +12,7 @@ HELLO = {"conversation_id": "c1", "content": "hello"}
 
 
 @pytest.fixture
-def post(runner, client):
+def post(node, client):
     def post(body, user="shop", **headers):
         key = ApiKey(user=User.objects.get_or_create(username=user)[0]).issue()
         headers = {"Authorization": f"Bearer {key}"} | headers

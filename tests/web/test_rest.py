@@ -37,7 +37,7 @@ def api(site, client):
     return api
 
 
-def test_a_key_reads_its_own_rows_and_only_a_wider_scope_reads_others(api, runner, model):
+def test_a_key_reads_its_own_rows_and_only_a_wider_scope_reads_others(api, node, model):
     shop, other, reader = bearer(), bearer("other"), bearer("boss", "read")
     model.will(call("current_time"), say("Noon"))
     api(shop, "chat/", {"conversation_id": "c1", "content": "time?", "attachments": [FILE]})
@@ -52,7 +52,7 @@ def test_a_key_reads_its_own_rows_and_only_a_wider_scope_reads_others(api, runne
     assert api(reader, "chat/", {"conversation_id": "c", "content": "x"}).status_code == 403
 
 
-def test_cursors_filters_usage_and_errors(api, runner, model):
+def test_cursors_filters_usage_and_errors(api, node, model):
     key = bearer("shop", "chat", "read")
     for text in "abc":
         api(key, "chat/", {"conversation_id": "c1", "content": text})
@@ -94,7 +94,7 @@ def test_keys_expire_are_revoked_and_throttled_and_are_shown_once(api, console, 
     assert "revoked" in api(key, "errors/").json()["error"]["message"]
 
 
-def test_an_operators_approval_needs_its_scope(api, runner, model):
+def test_an_operators_approval_needs_its_scope(api, node, model):
     edit(Assistant, tool_approval={"current_time": "operator"})
     model.will(call("current_time"), say("Noon"))
     shop = bearer("shop", "chat", "read")
@@ -155,7 +155,7 @@ def test_the_schema_is_current():
 
 
 def test_schemathesis_finds_no_server_error_and_no_untrue_response(
-    api, runner, settings, tmp_path, monkeypatch
+    api, node, settings, tmp_path, monkeypatch
 ):
     import schemathesis
     from django.core.wsgi import get_wsgi_application

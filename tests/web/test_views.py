@@ -16,7 +16,7 @@ PASSWORD = "plum blossom 梅花"
 
 
 @pytest.fixture
-def mei(member, runner, client):
+def mei(member, node, client):
     client.force_login(member)
     people.identify_user("web", member)
     return Talker(str(member.pk), "web")

@@ -34,7 +34,7 @@ class Command(PreparedCommand):
         topic = (conversation or new_key())[: limits.ID_CHARS]
         with asyncio.Runner() as loop:
             session = Session(name, topic, self.stdout, self.stderr)
-            loop.run(session.runner.start())
+            loop.run(session.node.start())
             try:
                 if text:
                     loop.run(session.ask(" ".join(text)))
@@ -46,7 +46,7 @@ class Command(PreparedCommand):
             except KeyboardInterrupt:
                 sys.exit(130)
             finally:
-                loop.run(session.runner.stop())
+                loop.run(session.node.stop())
 
     def converse(self, loop: asyncio.Runner, session: Session) -> None:
         with suppress(ImportError):  # It makes the arrow keys work, where there is one.

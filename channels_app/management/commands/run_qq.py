@@ -2,8 +2,6 @@ import socket
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management import CommandError
-from django.db import connections
 from django.utils.translation import gettext as _
 
 from channels_app.management.bots import BotsCommand
@@ -36,11 +34,7 @@ class Command(BotsCommand):
             )
             return super().handle()
         self.say_which_bots()
-        connections.close_all()
-        server = Server(Service(bridges_only, (), self.platforms), bind or USUAL, self.announce)
-        server.run()
-        if server.failure:
-            raise CommandError(str(server.failure)) from server.failure
+        Server(Service(bridges_only, (), self.platforms), bind or USUAL, self.announce).run()
 
     def announce(self, address: Address) -> None:
         url = address.url.replace("http", "ws", 1) + PATH

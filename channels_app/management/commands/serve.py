@@ -3,14 +3,13 @@ from typing import Any, cast
 
 from channels.routing import get_default_application
 from django.conf import settings
-from django.core.management import CommandError
-from django.db import connections
 from django.utils.translation import gettext as _
 
 from channels_app.bots.stations import platforms
 from channels_app.server import Address, Server
 from channels_app.service import Service
 from channels_app.web import first_run
+from chat.alerts import troubles
 from chat.management.base import PreparedCommand
 
 
@@ -26,22 +25,18 @@ class Command(PreparedCommand):
         )
 
     def handle(self, bind: Address, no_bots: bool, **options: Any) -> None:
-        self.token = first_run.issue_token()
-        connections.close_all()
+        self.token, self.troubles = first_run.issue_token(), list(troubles.no_worker())
         service = cast(Service, get_default_application())
         service.platforms = () if no_bots else platforms()
-        server = Server(service, bind, self.announce)
-        server.run()
-        if server.failure:
-            raise CommandError(str(server.failure)) from server.failure
+        Server(service, bind, self.announce).run()
 
     def announce(self, address: Address) -> None:
         url = settings.NBOT_PUBLIC_URL or address.url
         lines = [_("nbot is running at %(url)s") % {"url": f"{url}/"}]
         if not settings.NBOT_PUBLIC_URL and address.host not in ("127.0.0.1", "::1"):
             lines.append(_("To open it from another machine, set NBOT_PUBLIC_URL to its address."))
+        lines += [trouble.text for trouble in self.troubles]
         if self.token:
             lines += ["", _("Open this one-time link to make your account:"), ""]
             lines += [f"    {first_run.link(url, self.token)}", ""]
-        self.stdout.write("\n".join(lines) + "\n")
-        self.stdout.flush()
+        self.say("\n".join(lines) + "\n")

@@ -1,0 +1,17 @@
+import asyncio
+import contextvars
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager
+from typing import Any
+
+
+@asynccontextmanager
+async def in_background(work: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
+    """Run it until the block ends, in a fresh context: a request's dies with the request."""
+    task = asyncio.create_task(work, context=contextvars.Context())
+    try:
+        yield
+    finally:
+        while not task.done():  # A library may swallow a cancellation.
+            task.cancel()
+            await asyncio.wait([task], timeout=1)

@@ -1,0 +1,1 @@
+"""What several machines need beyond the rows. Only `agreement` loads without the extra."""

@@ -1,0 +1,56 @@
+"""The settings that all processes on one database must share."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+from django.utils.crypto import salted_hmac
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from chat.models import Process
+from chat.models.messages import new_key
+
+# Two processes agree on a term if their lists have a value in common.
+Terms = dict[str, list[str]]
+MARKS = "store"
+REMEDIES = {
+    "cluster": gettext_lazy("Set REDIS_URL for all of a database's processes, or for none."),
+    "secret": gettext_lazy("Give each the same NBOT_SECRET_KEY, or logins would fail."),
+    "files": gettext_lazy(
+        "They do not see the same files. Give each the same NBOT_S3_BUCKET, or share the folder "
+        "named files in NBOT_DATA_DIR."
+    ),
+}
+
+
+def own_terms() -> Terms:
+    """This blocks on storage."""
+    if not settings.REDIS_URL:
+        return {"cluster": ["no"]}
+    secret = salted_hmac("terms", "", algorithm="sha256").hexdigest()
+    try:
+        return {"cluster": ["yes"], "secret": [secret], "files": _marks_of_the_store()}
+    except OSError as error:
+        text = _("The file store cannot be used: %(error)s") % {"error": error}
+        raise ImproperlyConfigured(text) from error
+
+
+def check(terms: Terms, others: Iterable[Process]) -> None:
+    for other in others:
+        for name, values in terms.items():
+            if name in other.terms and set(values).isdisjoint(other.terms[name]):
+                text = _("This process cannot work beside %(name)s. %(remedy)s")
+                raise ImproperlyConfigured(text % {"name": other, "remedy": REMEDIES[name]})
+
+
+def _marks_of_the_store() -> list[str]:
+    """Two that mark a new store at once leave two marks, and one of them sees both."""
+    with suppress(FileNotFoundError):
+        if marks := default_storage.listdir(MARKS)[1]:
+            return list(marks)
+    default_storage.save(f"{MARKS}/{new_key()}", ContentFile(b"nbot"))
+    return list(default_storage.listdir(MARKS)[1])

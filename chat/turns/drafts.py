@@ -1,0 +1,52 @@
+"""A running turn's answer so far, as this process has it or as a worker sent it."""
+
+import time
+from typing import Any, Protocol
+
+from chat.models import ModelCall, ToolCall, Turn, quick
+from chat.text import shorten
+from chat.turns.rounds import Round
+
+Json = dict[str, Any]
+OF_TURN = ("id", "bot_id", "chat_id", "conversation_id", "kind", "attempt", "reply_ref")
+OF_CALL = ("turn_id", "status", "text", "reasoning", "clipped_files", "lookup")
+OF_TOOL = ("id", "turn_id", "name", "status", "raw_arguments")
+RESULT_CHARS = 20_000
+
+
+class Drafting(Protocol):
+    turn: Turn
+
+    def draft(self) -> list[Round]: ...
+
+
+def pack(source: Drafting) -> Json:
+    """What a page or a platform shows of it, and no more."""
+    rounds = [
+        (
+            _values(each.call, OF_CALL),
+            [
+                _values(tool, OF_TOOL) | {"result": shorten(tool.result, RESULT_CHARS)}
+                for tool in each.tools
+            ],
+        )
+        for each in source.draft()
+    ]
+    return {"turn": _values(source.turn, OF_TURN), "rounds": rounds}
+
+
+class Copy:
+    def __init__(self, packed: Json) -> None:
+        self.turn = quick.new(Turn, **packed["turn"], status=Turn.Status.RUNNING)
+        self.heard_at = time.monotonic()
+        self._rounds = packed["rounds"]
+
+    def draft(self) -> list[Round]:
+        return [
+            Round(quick.new(ModelCall, **call), [quick.new(ToolCall, **tool) for tool in tools])
+            for call, tools in self._rounds
+        ]
+
+
+def _values(row: object, names: tuple[str, ...]) -> Json:
+    return {name: getattr(row, name) for name in names}
