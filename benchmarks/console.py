@@ -9,7 +9,7 @@ import statistics
 import sys
 import time
 
-from benchmarks import bench
+from benchmarks.database import new_database
 
 LIMIT_MS = 300
 REPEATS = 3
@@ -112,7 +112,7 @@ def measure() -> bool:
 
 
 def main(arguments: list[str]) -> int:
-    with bench.new_database(on_postgres="--postgres" in arguments):
+    with new_database(on_postgres="--postgres" in arguments):
         from django.core.management import call_command
 
         from chat.models import Site

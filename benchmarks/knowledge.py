@@ -19,7 +19,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from benchmarks import bench
+from benchmarks.database import new_database
 
 FAQ = Path("/usr/share/doc/debian/FAQ")
 PAGES = {"English": "*.en.html", "Chinese": "zh-cn/*.zh-cn.html"}
@@ -179,5 +179,5 @@ def speed() -> None:
 
 
 if __name__ == "__main__":
-    with bench.new_database(on_postgres="--postgres" in sys.argv):
+    with new_database(on_postgres="--postgres" in sys.argv):
         (recall if "recall" in sys.argv else speed)()

@@ -120,13 +120,22 @@ class Hub:
 
     def publish(self, topic: Hashable, event: object) -> None:
         if listeners := self._topics.get(topic):
+            here = _running_loop()
             for listener, loop in listeners.items():
+                call_soon = loop.call_soon if loop is here else loop.call_soon_threadsafe
                 with suppress(RuntimeError):  # That loop has closed.
                     # A fresh context: a request's would tie the listener to its dying executor.
-                    loop.call_soon_threadsafe(listener, event, context=contextvars.Context())
+                    call_soon(listener, event, context=contextvars.Context())
 
 
 hub = Hub()
+
+
+def _running_loop() -> asyncio.AbstractEventLoop | None:
+    try:
+        return asyncio.get_running_loop()
+    except RuntimeError:
+        return None
 
 
 def change_of(turn: Turn) -> TurnChanged:

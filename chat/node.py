@@ -102,6 +102,10 @@ class Node:
             return run.journal
         return self.relay.drafts.get(chat) if self.relay else None
 
+    @property
+    def draft_count(self) -> int:
+        return len(self.runner.runs) + (len(self.relay.drafts) if self.relay else 0)
+
     def drafts(self) -> list[Drafting]:
         elsewhere = self.relay.drafts.values() if self.relay else ()
         return [*(run.journal for run in self.runner.runs.values()), *elsewhere]

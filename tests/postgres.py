@@ -12,7 +12,8 @@ from tests.support import free_port
 
 
 class Postgres:
-    def __init__(self):
+    def __init__(self, is_durable=False):
+        self.is_durable = is_durable
         self.programs = programs.postgres()
         self.folder = Path(tempfile.mkdtemp(prefix="nbot-postgres-"))
         self.port = free_port()
@@ -26,7 +27,7 @@ class Postgres:
         self._run("initdb", "-U", "nbot", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync")
         with (self.folder / "data/postgresql.conf").open("a") as config:
             config.write(f"port = {self.port}\nlisten_addresses = '127.0.0.1'\n")
-            config.write("unix_socket_directories = ''\nfsync = off\n")
+            config.write(f"unix_socket_directories = ''\nfsync = {int(self.is_durable)}\n")
         self.control("start")
         return self
 
@@ -37,12 +38,33 @@ class Postgres:
     def control(self, *arguments):
         self._run("pg_ctl", "-w", "-l", self.folder / "log", *arguments)
 
+    @property
+    def pid(self):
+        return int((self.folder / "data/postmaster.pid").read_text().split()[0])
+
     def connections(self):
+        return self._value(
+            "SELECT count(*) FROM pg_stat_activity WHERE usename = 'nbot' AND datid > 0"
+        )
+
+    def size(self):
+        return self._value("SELECT pg_database_size(current_database())")
+
+    def count_statements(self):
+        self.control("restart", "-o", "-c shared_preload_libraries=pg_stat_statements")
+        self._value("CREATE EXTENSION pg_stat_statements")
+
+    def statements(self):
+        """Without BEGIN, COMMIT and savepoints."""
+        is_work = "query ~* '^\\s*[(]?(select|insert|update|delete)'"
+        return int(self._value(f"SELECT sum(calls) FROM pg_stat_statements WHERE {is_work}"))
+
+    def _value(self, sql):
         import psycopg
 
         with psycopg.connect(self.url) as connection:
-            clients = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend'"
-            return connection.execute(clients).fetchone()[0]
+            cursor = connection.execute(sql)
+            return cursor.fetchone()[0] if cursor.description else None
 
     def _run(self, program, *arguments):
         command = [self.programs / program, "-D", self.folder / "data", *arguments]

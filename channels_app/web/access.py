@@ -8,6 +8,14 @@ from django.contrib import auth
 from django.contrib.auth.models import User
 from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest
+from django.utils import timezone
+
+from chat.models import quick
+
+LOGIN = """
+    SELECT s.session_data, u.password, u.is_active FROM django_session s, auth_user u
+    WHERE s.session_key = %s AND u.id = %s AND s.expire_date > %s
+"""
 
 
 def is_own_origin(request: HttpRequest) -> bool:
@@ -26,3 +34,9 @@ def user_of(request: HttpRequest) -> User | None:
     request.session = store(request.COOKIES.get(settings.SESSION_COOKIE_NAME))
     user = auth.get_user(request)
     return user if isinstance(user, User) else None
+
+
+def login_stamp(request: HttpRequest, user: int | None) -> object:
+    """While this stays the same, so does `user_of`, which costs ten times as much."""
+    key = request.COOKIES.get(settings.SESSION_COOKIE_NAME, "")
+    return quick.select(LOGIN, key, user, timezone.now())

@@ -40,6 +40,7 @@ class ChatConsumer(DirectConsumer):
         self.service: Service = scope["service"]
         self.painting: asyncio.Task[None] | None = None
         self.sent = self.seen = 0
+        self.stamp: object = None
         self.recent: deque[float] = deque(maxlen=FRAMES_A_MINUTE)
         try:
             await super().__call__(scope, receive, send)
@@ -172,9 +173,14 @@ class ChatConsumer(DirectConsumer):
         """A socket must not outlive its login."""
         if time.monotonic() - self.checked_at > RECHECK_LOGIN_SECONDS:
             self.checked_at = time.monotonic()
-            if await self.service.reader(self.viewer_now) is None:
+            if not await self.service.reader(self.is_still_in):
                 await self.close(SIGNED_OUT)
         return not self.is_closed
+
+    def is_still_in(self) -> bool:
+        stamp = access.login_stamp(self.request, self.viewer.identity.person.user_id)
+        is_unchanged, self.stamp = bool(stamp) and stamp == self.stamp, stamp
+        return is_unchanged or self.viewer_now() is not None
 
     def viewer_now(self) -> Viewer | None:
         if (user := access.user_of(self.request)) is None:

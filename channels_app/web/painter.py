@@ -4,14 +4,18 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
+from functools import partial
 
 from channels_app.service import Service
 from channels_app.web import pages
 from channels_app.web.pages import Draft, Json, Viewer
 from chat import conversations, events
 from chat.models import Conversation, Turn
+from chat.turns.rounds import text_of
 
-SHORTEST_PAUSE = 0.06
+SHORTEST_PAUSE, LONGEST_PAUSE = 0.06, 2
+# Drawing drafts takes at most this share of a processor, however many and long they are.
+DRAFTS_SHARE = 0.2
 
 
 class Painter:
@@ -28,6 +32,9 @@ class Painter:
         self._watching = ExitStack()
         self._roots: set[int] = set()
         self._stale: set[str] = set()  # of snapshot, title, draft and list
+        self._worded_turn = 0  # The page has the first words of this one.
+        self._draft_due = 0.0
+        self._draft_timer: asyncio.TimerHandle | None = None
 
     def show(self, conversation: Conversation | None) -> None:
         """Listen first and read afterwards, so that no change falls between the two."""
@@ -46,10 +53,8 @@ class Painter:
                 self.wake.clear()
                 if self.is_behind():
                     continue  # What is stale stays marked, and the page's next word wakes us.
-                began = time.monotonic()
                 await self._paint()
-                # Tokens pile up meanwhile. The longer an answer takes to draw, the fewer times.
-                await asyncio.sleep(min(max(SHORTEST_PAUSE, 3 * (time.monotonic() - began)), 1))
+                await asyncio.sleep(SHORTEST_PAUSE)
 
     def _mark(self, part: str) -> None:
         self._stale.add(part)
@@ -60,8 +65,17 @@ class Painter:
             if self._shown and event.conversation == self._shown.pk:
                 self._roots.add(event.root)
                 self.wake.set()
-        else:
-            self._mark("draft")
+        elif isinstance(event, events.DraftChanged):
+            wait = self._draft_due - time.monotonic()
+            is_first = event.turn != self._worded_turn and "draft" not in self._stale
+            if wait <= 0 or (is_first and text_of(event.rounds())):
+                self._mark("draft")
+            elif self._draft_timer is None:  # Tokens pile up meanwhile.
+                self._draft_timer = asyncio.get_running_loop().call_later(wait, self._on_draft_due)
+
+    def _on_draft_due(self) -> None:
+        self._draft_timer = None
+        self._mark("draft")
 
     def _on_identity(self, event: object) -> None:
         if isinstance(event, events.TurnChanged):
@@ -83,12 +97,14 @@ class Painter:
             await self.send({"type": "conversations"})
         if shown is None:
             return
-        journal = self.service.node.draft(shown.chat_id)
-        is_here = journal and journal.turn.conversation_id == shown.pk
-        draft = Draft(journal.turn.pk, journal.draft()) if journal and is_here else None
-        for frame in await self.service.reader(
-            self.viewer.sees, self._draw, shown.pk, stale, roots, draft
-        ):
+        source, draft = self.service.node.draft(shown.chat_id), None
+        if source and source.turn.conversation_id == shown.pk:
+            draft = Draft(source.turn.pk, source.draft())
+            if "draft" in stale and text_of(draft.rounds):
+                self._worded_turn = draft.turn
+        self._draft_due = time.monotonic() + SHORTEST_PAUSE
+        draw = partial(self._draw, shown.pk, stale, roots, draft)
+        for frame in await self.service.reader(self.viewer.sees, draw):
             await self.send(frame | {"conversation": str(shown.public_id)})
 
     def _draw(self, pk: int, stale: set[str], roots: list[int], draft: Draft | None) -> list[Json]:
@@ -104,7 +120,10 @@ class Painter:
                 {"type": "exchanges", "exchanges": pages.exchanges(self.viewer, roots, draft)}
             )
         if draft and "draft" in stale:
+            began = time.thread_time()
             frames.append(
                 {"type": "draft", "turn": draft.turn, "html": pages.draft_html(draft.rounds)}
             )
+            pause = (time.thread_time() - began) * self.service.node.draft_count / DRAFTS_SHARE
+            self._draft_due = time.monotonic() + min(pause, LONGEST_PAUSE)
         return frames

@@ -22,6 +22,7 @@ from chat.models import (
     Delivery,
     ErrorGroup,
     Message,
+    ModelCall,
     Scope,
     Split,
     ToolCall,
@@ -126,6 +127,14 @@ class Deliveries(Listing):
     queryset = Delivery.objects.filter(is_preview=False)
     serializer_class, owner, scopes = rows.DeliveryRow, "turn__sender", [Scope.READ, Scope.SEND]
     filters = {"turn": number(), "status": ChoiceField(Delivery.Status.values)}
+
+
+class ModelCalls(Listing):
+    """Each request to a model, to set beside a provider's bill."""
+
+    queryset = ModelCall.objects.defer("prompt", "text", "reasoning", "extras", "lookup")
+    serializer_class, scopes = rows.ModelCallRow, [Scope.READ]
+    filters = {"turn": number(), "after_id": number("pk__gt")}
 
 
 class Usage(Listing):

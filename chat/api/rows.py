@@ -11,6 +11,7 @@ from chat.models import (
     Delivery,
     ErrorGroup,
     Message,
+    ModelCall,
     ToolCall,
 )
 
@@ -67,6 +68,7 @@ class MessageRow(ModelSerializer):
         fields = [
             *("id", "message_id", "conversation", "turn", "status", "reason", "role", "speaker"),
             *("content", "attachments", "metadata", "timestamp", "supersedes"),
+            *("channel", "user_id"),
         ]
 
 
@@ -79,6 +81,18 @@ class ToolCallRow(ModelSerializer):
         fields = [
             *("id", "conversation", "turn", "name", "arguments", "status", "result", "approval"),
             *("approver", "answered_by", "expires_at", "started_at", "duration_ms"),
+        ]
+
+
+class ModelCallRow(ModelSerializer):
+    cost = IntegerField(allow_null=True, help_text="In billionths of the currency.")
+
+    class Meta:
+        model = ModelCall
+        fields = [
+            *("id", "turn", "purpose", "model_name", "status", "reason", "request_id"),
+            *("input_tokens", "cached_tokens", "output_tokens", "estimated", "cost", "currency"),
+            *("started_at", "duration_ms"),
         ]
 
 

@@ -16,6 +16,7 @@ for prefix, listing in {
     "messages": resources.Messages,
     "attachments": resources.Attachments,
     "tool-calls": resources.ToolCalls,
+    "model-calls": resources.ModelCalls,
     "approvals": resources.Approvals,
     "bots": Bots,
     "deliveries": resources.Deliveries,
@@ -26,10 +27,10 @@ for prefix, listing in {
 # Swagger UI sets styles, and draws its icons, inline.
 lenient = csp_update({"style-src": ["'unsafe-inline'"], "img-src": ["data:"]})
 urlpatterns = [
-    path("chat/", ChatView.as_view(), name="chat"),
+    path("chat/", ChatView.as_view()),
     path("usage/", resources.Usage.as_view({"get": "list"})),
     *router.urls,
-    path("schema/", schema, name="schema"),
+    path("schema/", schema),
     path("docs/", lenient(TemplateView.as_view(template_name="api/docs.html"))),
     re_path("", no_such_route),
 ]

@@ -1,0 +1,99 @@
+"""The faults, dealt like cards: each kind comes once before any comes twice."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
+from random import Random
+
+from benchmarks.faults.model import Pause
+from benchmarks.faults.stage import Stage
+from benchmarks.install import Process
+
+Fault = Callable[[], Awaitable[None]]
+RESTART_SECONDS = 6  # A process that has just been killed is left alone for this long.
+# The first is too short to be taken for a death, and the second is not.
+FREEZE_SECONDS = (4, 20)
+
+
+class Havoc:
+    def __init__(self, stage: Stage, random: Random) -> None:
+        self.stage, self.random = stage, random
+        self.done: Counter[str] = Counter()
+        self._running: list[asyncio.Task[None]] = []
+        self._afflicted: set[Process] = set()
+        self._deck = self._deal()
+        self._postgres = asyncio.Lock()
+
+    def strike(self) -> None:
+        name, fault = next(self._deck)
+        self.done[name] += 1
+        self._running.append(asyncio.ensure_future(fault()))
+
+    async def pass_over(self) -> None:
+        await asyncio.gather(*self._running)
+
+    def revive(self) -> None:
+        """As systemd would, for one that exits since it started while PostgreSQL was away."""
+        for process in self.stage.install.processes:
+            if process.child.poll() is not None:
+                process.start()
+
+    def _deal(self) -> Iterator[tuple[str, Fault]]:
+        stage = self.stage
+        kinds = sorted({each.arguments[0] for each in stage.install.processes})
+        deck: list[tuple[str, Fault]] = [
+            *((f"cut {name}", partial(self._cut, name)) for name in stage.lines),
+            *(
+                ("kill", partial(self._kill, kind))
+                for kind in kinds * (1 if stage.is_cluster else 2)
+            ),
+            ("model outage", self._model_outage),
+            *[("platform trouble", self._platform_trouble)] * 2,
+        ]
+        if stage.is_cluster:
+            deck += [("freeze", partial(self._freeze, kind)) for kind in kinds]
+            deck += [("restart PostgreSQL", self._restart_postgres), ("empty Redis", self._flush)]
+        while True:
+            yield from self.random.sample(deck, len(deck))
+
+    async def _victim(self, kind: str) -> Process:
+        of_kind = [each for each in self.stage.install.processes if each.arguments[0] == kind]
+        self.random.shuffle(of_kind)
+        while not (free := [each for each in of_kind if each not in self._afflicted]):  # noqa: ASYNC110
+            await asyncio.sleep(0.1)
+        self._afflicted.add(free[0])
+        return free[0]
+
+    async def _kill(self, kind: str) -> None:
+        (process := await self._victim(kind)).kill()
+        process.start()
+        await asyncio.sleep(RESTART_SECONDS)
+        self._afflicted.remove(process)
+
+    async def _freeze(self, kind: str) -> None:
+        seconds = self.random.choice(FREEZE_SECONDS)
+        (process := await self._victim(kind)).freeze()
+        await asyncio.sleep(seconds)
+        process.freeze(False)
+        self._afflicted.remove(process)
+
+    async def _restart_postgres(self) -> None:
+        """`immediate` is a crash: it recovers from its log."""
+        mode = self.random.choice(("fast", "immediate"))
+        async with self._postgres:
+            await asyncio.to_thread(self.stage.install.postgres.control, "restart", "-m", mode)
+
+    async def _flush(self) -> None:
+        await asyncio.to_thread(self.stage.install.redis.call, "FLUSHALL")
+
+    async def _cut(self, name: str) -> None:
+        self.stage.lines[name].cut()
+
+    async def _model_outage(self) -> None:
+        self.stage.model.down_until = time.monotonic() + 2
+
+    async def _platform_trouble(self) -> None:
+        self.stage.telegram.troubles.extend(["wait", Pause(3), "lose", "refuse", "wait"])
+        self.stage.bridge.troubles.extend([Pause(3), "lose", "refuse"])

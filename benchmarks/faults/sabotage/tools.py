@@ -1,0 +1,36 @@
+import os
+from dataclasses import replace
+from typing import Any
+from unittest.mock import patch
+
+from channels_app.bots.adapter import Adapter
+from chat.models import ModelCall
+from chat.models.messages import new_key
+from chat.tools.registry import tools
+from chat.turns import accept, queue, recovery
+
+checked_message, requeue = accept.checked_message, recovery.requeue
+
+
+def with_a_new_id(request: Any, envelope: Any) -> Any:
+    return checked_message(request, replace(envelope, key=new_key()))
+
+
+def forgetting_calls(turns: Any, crashed: bool) -> None:
+    ModelCall.objects.filter(turn__in=turns, status="running").delete()
+    requeue(turns, crashed)
+
+
+match os.environ.get("FAULTS_WITHOUT"):
+    case "recovery":
+        patch.object(recovery, "requeue").start()
+    case "message-ids":
+        patch.object(accept, "checked_message", with_a_new_id).start()
+    case "no-blind-resend":
+        patch.object(Adapter, "can_repeat", return_value=True).start()
+    case "oldest-first":
+        queue.FIRST_TWO = queue.FIRST_TWO.replace("BY id", "BY status DESC, id DESC")
+    case "no-tool-rerun":
+        object.__setattr__(tools["place_order"], "read_only", True)
+    case "call-written-first":
+        patch.object(recovery, "requeue", forgetting_calls).start()

@@ -1,0 +1,109 @@
+"""nbot among the fakes, with a switchboard on each of its connections."""
+
+import asyncio
+from collections import Counter
+from contextlib import AsyncExitStack
+from random import Random
+
+import aiohttp
+
+from benchmarks.faults.marks import Mark
+from benchmarks.faults.model import MoodyModel
+from benchmarks.faults.people import Bridge, Page
+from benchmarks.faults.switchboard import Switchboard
+from benchmarks.install import Install
+from tests.fakes import onebot, openai, telegram
+from tests.support import free_port
+
+# T is a person on Telegram, G a group there, Q a person on QQ, and W a page of the web chat.
+CHATS = [
+    f"{letter}{first + number}"
+    for letter, first, count in (("T", 100, 16), ("G", 200, 4), ("Q", 300, 20), ("W", 400, 20))
+    for number in range(count)
+]
+
+
+class Stage:
+    def __init__(self, install: Install, seed: int, stack: AsyncExitStack) -> None:
+        self.install, self.stack = install, stack
+        self.is_cluster = install.postgres is not None
+        self.model = MoodyModel(Random(seed))
+        self.telegram, self.bridge = telegram.FakeTelegram(), Bridge()
+        for fake in (self.model, self.telegram, self.bridge):
+            stack.callback(fake.close)
+        self.ledger = install.folder / "orders"
+        self.lines: dict[str, Switchboard] = {}
+        self.pages: dict[str, Page] = {}
+        self.said: list[Mark] = []
+        self._counts: Counter[str] = Counter()
+
+    async def open(self) -> None:
+        install = self.install
+        self.key = install.manage("api_key", "judge", "--scope=read", "--scope=metrics")
+        sessions = install.sessions(sum(chat[0] == "W" for chat in CHATS))
+        self.ledger.touch()
+        to_model = await self._line("the model", self.model.port)
+        to_telegram = await self._line("Telegram", self.telegram.port)
+        install.variables |= {
+            "NBOT_MODEL": "moody",
+            "NBOT_MODEL_URL": f"http://127.0.0.1:{to_model}/v1",
+            "NBOT_MODEL_KEY": openai.KEY,
+            "TELEGRAM_BOT_TOKEN": telegram.TOKEN,
+            "TELEGRAM_API_URL": f"http://127.0.0.1:{to_telegram}",
+            "ONEBOT_ACCESS_TOKEN": onebot.TOKEN,
+            "NBOT_API_RATE_LIMIT": "0",
+            "NBOT_APPS": "tests.shop benchmarks.faults.sabotage",
+            "SHOP_LEDGER": str(self.ledger),
+            "SHOP_SECONDS": "0.7",
+        }
+        web, bridges = await (self._start_cluster() if self.is_cluster else self._start_alone())
+        self.url = f"http://127.0.0.1:{web[0]}"
+        self.bridge.keep_dialling(await self._line("the bridge", *bridges))
+        port = await self._line("the web chat", *web)
+        session = await self.stack.enter_async_context(aiohttp.ClientSession())
+        for chat in (chat for chat in CHATS if chat[0] == "W"):
+            page = self.pages[chat] = Page(chat, port, sessions.pop())
+            self.stack.callback(asyncio.create_task(page.stay_open(session)).cancel)
+
+    async def say(self, chat: str, buys: bool = False) -> None:
+        self._counts[chat] += 1
+        self.said.append(mark := Mark(chat, self._counts[chat]))
+        text, address = f"ask={mark}" + " and buy" * buys, chat[1:]
+        if chat[0] == "W":
+            await self.pages[chat].says(mark, text)
+        elif chat[0] == "Q":
+            self.bridge.says(text, user=address)
+        else:
+            where = {"user": address} if chat[0] == "T" else {"group": address, "mention": True}
+            self.telegram.says(text, **where)
+
+    async def _line(self, name: str, *targets: int) -> int:
+        line = self.lines[name] = await Switchboard(*targets).open()
+        self.stack.callback(line.close)
+        return line.port
+
+    async def _start_alone(self) -> tuple[list[int], list[int]]:
+        server = self.install.serve(port := free_port())
+        await asyncio.to_thread(server.wait_for, "nbot is running")
+        return [port], [port]
+
+    async def _start_cluster(self) -> tuple[list[int], list[int]]:
+        """Two of each kind of process."""
+        install = self.install
+        for variable, name, server in (
+            ("DATABASE_URL", "PostgreSQL", install.postgres),
+            ("REDIS_URL", "Redis", install.redis),
+        ):
+            port = await self._line(name, server.port)
+            install.variables[variable] = server.url.replace(f":{server.port}/", f":{port}/")
+        web, bridges = [free_port(), free_port()], [free_port(), free_port()]
+        for web_port, bridge_port in zip(web, bridges, strict=True):
+            started = {
+                install.start("run_worker"): "The worker is running",
+                install.serve(web_port, "--no-bots"): "nbot is running",
+                install.start("run_qq", f"--bind=127.0.0.1:{bridge_port}"): "A bridge can dial",
+                install.start("run_telegram"): "Bots:",
+            }
+            for process, text in started.items():
+                await asyncio.to_thread(process.wait_for, text)
+        return web, bridges

@@ -1,0 +1,103 @@
+"""One run: talk while things break, wait for quiet, and gather the evidence."""
+
+import asyncio
+import re
+import time
+from collections import Counter, defaultdict
+from contextlib import AsyncExitStack, suppress
+from random import Random
+
+import requests
+
+from benchmarks.faults.havoc import Havoc
+from benchmarks.faults.judge import Evidence
+from benchmarks.faults.marks import Mark, marks_in
+from benchmarks.faults.stage import CHATS, Stage
+from benchmarks.install import Install, read_all
+
+MESSAGES_A_SECOND = 8
+MESSAGES_A_FAULT = 18
+SHARE_THAT_BUY, SHARE_IN_BURSTS = 0.2, 0.2
+QUIET_SECONDS = 4
+STUCK_SECONDS = 75  # over the longest wait before a send is tried again
+
+
+async def run(install: Install, seed: int, messages: int) -> tuple[Evidence, Counter[str]]:
+    """Also returns how often each fault struck."""
+    async with AsyncExitStack() as stack:
+        stage, random = Stage(install, seed, stack), Random(seed)
+        await stage.open()
+        havoc = Havoc(stage, Random(seed))
+        await _warm_up(stage, havoc)
+        while len(stage.said) < messages:
+            chat, count = random.choice(CHATS), 3 if random.random() < SHARE_IN_BURSTS else 1
+            for _ in range(min(count, messages - len(stage.said))):
+                await stage.say(chat, buys=random.random() < SHARE_THAT_BUY)
+                if len(stage.said) % MESSAGES_A_FAULT == 0:
+                    havoc.strike()
+            await asyncio.sleep(count / MESSAGES_A_SECOND)
+            havoc.revive()
+        await havoc.pass_over()
+        await _until_quiet(stage, havoc)
+        return await asyncio.to_thread(_gather, stage), havoc.done
+
+
+async def _warm_up(stage: Stage, havoc: Havoc) -> None:
+    """Nothing from before a QQ account's first connection is answered."""
+    while not any(action == "get_login_info" for action, _params in stage.bridge.actions):  # noqa: ASYNC110
+        await asyncio.sleep(0.1)
+    await asyncio.sleep(1)
+    for chat in {chat[0]: chat for chat in CHATS}.values():
+        await stage.say(chat)
+    await _until_quiet(stage, havoc)
+
+
+async def _until_quiet(stage: Stage, havoc: Havoc) -> None:
+    """Until nothing is left to do, or nothing has moved for so long that nothing will."""
+    before, since = None, time.monotonic()
+    while True:
+        await asyncio.sleep(1)
+        havoc.revive()
+        left = await asyncio.to_thread(_work_left, stage)
+        if (state := (left, len(stage.model.requests))) != before:
+            before, since = state, time.monotonic()
+        if time.monotonic() - since > (STUCK_SECONDS if left else QUIET_SECONDS):
+            return
+
+
+def _work_left(stage: Stage) -> float:
+    outside = len(stage.telegram.updates) + sum(len(page.outbox) for page in stage.pages.values())
+    with suppress(requests.RequestException):
+        headers = {"Authorization": f"Bearer {stage.key}"}
+        response = requests.get(f"{stage.url}/metrics", headers=headers, timeout=10)
+        response.raise_for_status()
+        gauges = re.findall(
+            r"^nbot_(?:open_turns|unsent|offline_bots)\S* (.+)", response.text, re.M
+        )
+        return outside + sum(map(float, gauges))
+    return float("inf")
+
+
+def _gather(stage: Stage) -> Evidence:
+    names = ("messages", "deliveries", "model-calls", "usage", "conversations")
+    *lists, conversations = (read_all(f"{stage.url}/api/v1/{name}/", stage.key) for name in names)
+    answers: defaultdict[str, list[Mark]] = defaultdict(list)
+    for posted in stage.telegram.posted:
+        chat = posted.chat.replace("-", "G") if "-" in posted.chat else f"T{posted.chat}"
+        answers[chat] += marks_in(posted.text, "shut")
+    for posted in stage.bridge.posted:
+        answers[f"Q{posted.chat}"] += marks_in(posted.text, "shut")
+    threads = {row["id"]: row["topic"] for row in conversations}
+    for row in lists[0]:  # A page reads its answers from the rows.
+        if row["role"] == "assistant" and (chat := threads[row["conversation"]]) in stage.pages:
+            answers[chat] += marks_in(row["content"], "shut")
+    return Evidence(
+        # Each sender retries until it is heard, so all must have been acknowledged by now.
+        stage.said,
+        dict(answers),
+        {chat: page.shown for chat, page in stage.pages.items()},
+        stage.model.histories,
+        marks_in(stage.ledger.read_text()),
+        stage.model.bill,
+        *lists,
+    )
