@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from chat import chats, events
 from chat.database import lock
-from chat.models import Conversation, Feedback, Identity, Message, Turn
+from chat.models import Chat, Conversation, Feedback, Identity, Message, Turn, quick
 from chat.refusals import NotFound, Refused
 from chat.takeover import desk
 from chat.text import one_line, storable
@@ -18,6 +18,7 @@ from chat.usage import totals
 from chat.workspace import changes
 
 LONGEST_TITLE = 200
+OWN = "public_id = %s AND starter_id = %s AND hidden_at IS NULL"
 
 
 def owned_by(owner: Identity) -> QuerySet[Conversation]:
@@ -25,10 +26,11 @@ def owned_by(owner: Identity) -> QuerySet[Conversation]:
 
 
 def find(owner: Identity, public_id: UUID) -> Conversation:
-    found = owned_by(owner).select_related("chat").filter(public_id=public_id).first()
-    if found is None:
-        raise NotFound
-    return found
+    stored_id = public_id.hex  # as both databases take a UUID
+    for found in quick.rows(Conversation, OWN, stored_id, owner.pk):
+        found.chat = quick.get(Chat, found.chat_id)
+        return found
+    raise NotFound
 
 
 def find_turn(owner: Identity, pk: int) -> Turn:

@@ -102,6 +102,9 @@ class Hub:
         own = (ALL_TURNS, BOT_WORK, OUTBOUND)
         return len(self._topics) > sum(topic in self._topics for topic in own)
 
+    def has_listeners(self, topic: Hashable) -> bool:
+        return topic in self._topics
+
     @contextmanager
     def listening(self, topic: Hashable, listener: Listener) -> Iterator[None]:
         """Call the listener on the present event loop. It must not block."""

@@ -21,6 +21,9 @@ class GuestConsumer(ChatConsumer):
             return None
         return Viewer(guest, False, self.language(), is_guest=True)
 
+    def is_still_in(self) -> bool:
+        return self.viewer_now() is not None
+
     def greeting(self) -> Json:
         latest = conversations.owned_by(self.viewer.identity).order_by("active_at").last()
         return {"latest": latest and str(latest.public_id)}

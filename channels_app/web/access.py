@@ -1,6 +1,7 @@
 """Decides whose a browser's socket is, by the same rules as a page's request."""
 
 from importlib import import_module
+from typing import Any
 from urllib.parse import urlsplit
 
 from django.conf import settings
@@ -11,11 +12,10 @@ from django.http import HttpRequest
 from django.utils import timezone
 
 from chat.models import quick
+from chat.text import storable
 
-LOGIN = """
-    SELECT s.session_data, u.password, u.is_active FROM django_session s, auth_user u
-    WHERE s.session_key = %s AND u.id = %s AND s.expire_date > %s
-"""
+SESSION = "SELECT session_data FROM django_session WHERE session_key = %s AND expire_date > %s"
+ACCOUNT = "SELECT password, is_active FROM auth_user WHERE id = %s"
 
 
 def is_own_origin(request: HttpRequest) -> bool:
@@ -30,13 +30,18 @@ def is_own_origin(request: HttpRequest) -> bool:
 
 def user_of(request: HttpRequest) -> User | None:
     """Read afresh, to notice a logout, a changed password or a closed account."""
-    store = import_module(settings.SESSION_ENGINE).SessionStore
-    request.session = store(request.COOKIES.get(settings.SESSION_COOKIE_NAME))
+    request.session = _store(request.COOKIES.get(settings.SESSION_COOKIE_NAME))
     user = auth.get_user(request)
     return user if isinstance(user, User) else None
 
 
-def login_stamp(request: HttpRequest, user: int | None) -> object:
-    """While this stays the same, so does `user_of`, which costs ten times as much."""
+def login_stamp(request: HttpRequest) -> object:
+    """While this stays the same, so does `user_of`, which costs several times as much."""
     key = request.COOKIES.get(settings.SESSION_COOKIE_NAME, "")
-    return quick.select(LOGIN, key, user, timezone.now())
+    for (data,) in quick.select(SESSION, storable(key), timezone.now()):
+        return data, quick.select(ACCOUNT, int(_store().decode(data).get(auth.SESSION_KEY, 0)))
+    return None
+
+
+def _store(key: str | None = None) -> Any:
+    return import_module(settings.SESSION_ENGINE).SessionStore(key)

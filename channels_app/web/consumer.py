@@ -19,7 +19,7 @@ from channels_app.web.painter import Painter
 from chat import catalog, conversations, people
 from chat.chat_models import ChatRequest
 from chat.database import UNAVAILABLE
-from chat.models import Turn
+from chat.models import Conversation, Turn, quick
 from chat.refusals import NotFound, Refused
 from chat.turns import actions, commands
 from chat.turns.accept import accept
@@ -130,7 +130,7 @@ class ChatConsumer(DirectConsumer):
             bot, me, me.external_id, topic, key=given["id"], uploads=given["attachments"]
         )
         turn = accept(request, envelope)
-        public_id = str((conversation or turn.conversation).public_id)
+        public_id = str((conversation or quick.get(Conversation, turn.conversation_id)).public_id)
         typed = commands.parse(request.content) if not given["attachments"] else None
         return {
             "type": "accepted",
@@ -178,11 +178,11 @@ class ChatConsumer(DirectConsumer):
         return not self.is_closed
 
     def is_still_in(self) -> bool:
-        stamp = access.login_stamp(self.request, self.viewer.identity.person.user_id)
-        is_unchanged, self.stamp = bool(stamp) and stamp == self.stamp, stamp
-        return is_unchanged or self.viewer_now() is not None
+        stamp = access.login_stamp(self.request)
+        return bool(stamp and stamp == self.stamp) or self.viewer_now() is not None
 
     def viewer_now(self) -> Viewer | None:
+        self.stamp = access.login_stamp(self.request)  # first, so that it is never the newer
         if (user := access.user_of(self.request)) is None:
             return None
         return Viewer(people.identify_user(Web.name, user), user.is_staff, self.language())

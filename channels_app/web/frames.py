@@ -12,7 +12,6 @@ from chat.refusals import Refused
 from chat.text import shorten, storable_json
 
 Json = dict[str, Any]
-LARGEST_ID = 2**63 - 1
 
 
 class Open(serializers.Serializer):
@@ -32,7 +31,7 @@ class Send(serializers.Serializer):
 
 
 class OnTurn(serializers.Serializer):
-    turn = serializers.IntegerField(min_value=1, max_value=LARGEST_ID)
+    turn = serializers.IntegerField(min_value=1, max_value=limits.LARGEST_ID)
 
 
 SHAPES: dict[str, type[serializers.Serializer]] = {

@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 from django.template.loader import render_to_string
 from django.utils import timezone, translation
 
-from chat import catalog
+from chat import catalog, limits
 from chat.models import Identity, Message, Turn
 from chat.turns import approvals
 from chat.turns.rounds import Round, cards_of, text_of
-from chat.turns.transcript import Passage, load_passages, roots_of
+from chat.turns.transcript import Passage, latest_roots, load_passages
 
 EXCHANGES_A_PAGE = 20
 Json = dict[str, Any]
@@ -41,8 +41,7 @@ class Draft:
 
 def page(viewer: Viewer, conversation: int, before: int = 0, draft: Draft | None = None) -> Json:
     """The latest exchanges, or those just before a given one."""
-    roots = roots_of(conversation).reverse()
-    latest = list((roots.filter(pk__lt=before) if before else roots)[: EXCHANGES_A_PAGE + 1])
+    latest = latest_roots(conversation, EXCHANGES_A_PAGE + 1, before or limits.LARGEST_ID)
     return {
         "exchanges": exchanges(viewer, latest[:EXCHANGES_A_PAGE], draft),
         "more": len(latest) > EXCHANGES_A_PAGE,

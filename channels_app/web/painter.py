@@ -11,11 +11,13 @@ from channels_app.web import pages
 from channels_app.web.pages import Draft, Json, Viewer
 from chat import conversations, events
 from chat.models import Conversation, Turn
-from chat.turns.rounds import text_of
+from chat.refusals import NotFound
+from chat.turns.rounds import cards_of, text_of
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.06, 2
-# Drawing drafts takes at most this share of a processor, however many and long they are.
-DRAFTS_SHARE = 0.2
+# Rendering drafts takes at most this share of a processor, however many and long they are.
+DRAFTS_SHARE = 0.1
+OPENING_CHARS = 300
 
 
 class Painter:
@@ -33,8 +35,8 @@ class Painter:
         self._roots: set[int] = set()
         self._stale: set[str] = set()  # of snapshot, title, draft and list
         self._worded_turn = 0  # The page has the first words of this one.
-        self._draft_due = 0.0
-        self._draft_timer: asyncio.TimerHandle | None = None
+        self._rest: asyncio.TimerHandle | None = None  # after a draft, while tokens pile up
+        self._draft_seconds = 0.0
 
     def show(self, conversation: Conversation | None) -> None:
         """Listen first and read afterwards, so that no change falls between the two."""
@@ -66,22 +68,26 @@ class Painter:
                 self._roots.add(event.root)
                 self.wake.set()
         elif isinstance(event, events.DraftChanged):
-            wait = self._draft_due - time.monotonic()
-            is_first = event.turn != self._worded_turn and "draft" not in self._stale
-            if wait <= 0 or (is_first and text_of(event.rounds())):
-                self._mark("draft")
-            elif self._draft_timer is None:  # Tokens pile up meanwhile.
-                self._draft_timer = asyncio.get_running_loop().call_later(wait, self._on_draft_due)
+            self._stale.add("draft")
+            if not self._rest or (event.turn != self._worded_turn and text_of(event.rounds())):
+                self.wake.set()  # The first words do not wait.
 
-    def _on_draft_due(self) -> None:
-        self._draft_timer = None
-        self._mark("draft")
+    def _begin_rest(self, seconds: float) -> None:
+        if self._rest:
+            self._rest.cancel()
+        self._rest = asyncio.get_running_loop().call_later(seconds, self._end_rest)
+
+    def _end_rest(self) -> None:
+        self._rest = None
+        if "draft" in self._stale:
+            self.wake.set()
 
     def _on_identity(self, event: object) -> None:
         if isinstance(event, events.TurnChanged):
             if event.status in (Turn.Status.QUEUED, Turn.Status.DECLINED):
                 self._mark("list")
-                self._mark("title")  # The first message that is no command gives it one.
+                if self._shown and event.conversation == self._shown.pk:
+                    self._mark("title")  # The first message that is no command gives it one.
         elif isinstance(event, events.ConversationChanged):
             is_shown = self._shown and event.conversation == self._shown.pk
             if event.root and is_shown:
@@ -95,35 +101,49 @@ class Painter:
         self._stale, self._roots = set(), set()
         if "list" in stale:
             await self.send({"type": "conversations"})
-        if shown is None:
+        if shown is None or not (roots or stale - {"list"}):
             return
         source, draft = self.service.node.draft(shown.chat_id), None
+        is_cheap = False
         if source and source.turn.conversation_id == shown.pk:
             draft = Draft(source.turn.pk, source.draft())
-            if "draft" in stale and text_of(draft.rounds):
+            is_first = "draft" in stale and draft.turn != self._worded_turn
+            if is_first and (text := text_of(draft.rounds)):
                 self._worded_turn = draft.turn
-        self._draft_due = time.monotonic() + SHORTEST_PAUSE
-        draw = partial(self._draw, shown.pk, stale, roots, draft)
-        for frame in await self.service.reader(self.viewer.sees, draw):
+                is_cheap = len(text) < OPENING_CHARS and not cards_of(draft.rounds)
+        if "draft" in stale:
+            self._begin_rest(LONGEST_PAUSE)
+        draw = partial(self._draw, shown, stale, roots, draft)
+        if is_cheap and stale <= {"draft", "list"} and not roots:
+            frames = draw()  # It reads no row, and the reader may have a line of pages to draw.
+        else:
+            frames = await self.service.reader(self.viewer.sees, draw)
+        for frame in frames:
             await self.send(frame | {"conversation": str(shown.public_id)})
+        if "draft" in stale:
+            rest = self._draft_seconds * self.service.node.draft_count / DRAFTS_SHARE
+            self._begin_rest(min(rest, LONGEST_PAUSE))
 
-    def _draw(self, pk: int, stale: set[str], roots: list[int], draft: Draft | None) -> list[Json]:
+    def _draw(
+        self, shown: Conversation, stale: set[str], roots: list[int], draft: Draft | None
+    ) -> list[Json]:
         frames: list[Json] = []
         if stale & {"snapshot", "title"}:
-            if not (found := conversations.owned_by(self.viewer.identity).filter(pk=pk).first()):
+            try:
+                found = conversations.find(self.viewer.identity, shown.public_id)
+            except NotFound:
                 return [{"type": "gone"}]
             frames.append({"type": "title", "title": str(found)})
         if "snapshot" in stale:
-            frames.append({"type": "snapshot", **pages.page(self.viewer, pk, draft=draft)})
+            frames.append({"type": "snapshot", **pages.page(self.viewer, shown.pk, draft=draft)})
         elif roots:
             frames.append(
                 {"type": "exchanges", "exchanges": pages.exchanges(self.viewer, roots, draft)}
             )
         if draft and "draft" in stale:
-            began = time.thread_time()
+            began = time.monotonic()
             frames.append(
                 {"type": "draft", "turn": draft.turn, "html": pages.draft_html(draft.rounds)}
             )
-            pause = (time.thread_time() - began) * self.service.node.draft_count / DRAFTS_SHARE
-            self._draft_due = time.monotonic() + min(pause, LONGEST_PAUSE)
+            self._draft_seconds = time.monotonic() - began
         return frames

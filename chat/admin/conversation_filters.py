@@ -8,6 +8,7 @@ from django.http import HttpRequest
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
+from chat import limits
 from chat.admin.list_filters import ConditionFilter, DaysFilter, DaysForm, FormFilter
 from chat.models import Feedback, Identity, Message, Turn
 from chat.models.turns import WHOLE
@@ -83,7 +84,7 @@ def search(request: HttpRequest, query: str) -> dict[int, int]:
     person, days = given.get("person", "").strip(), DaysForm(given)
     senders = identities_called(person) if person else []
     ways = [[messages.scope("sender", pk)] for pk in senders] if 0 < len(senders) <= 5 else [[]]
-    newest = messages.LARGEST_ID
+    newest = limits.LARGEST_ID
     if days.is_valid() and (last := days.cleaned_data["last"]):
         then = Turn.objects.filter(changed_at__lt=Days(last, last).end).order_by("-changed_at")
         said = Message.objects.filter(turn__in=list(then.values_list("pk", flat=True)[:100]))

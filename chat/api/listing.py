@@ -9,11 +9,10 @@ from rest_framework.exceptions import NotFound
 from rest_framework.pagination import CursorPagination
 from rest_framework.viewsets import ReadOnlyModelViewSet
 
+from chat import limits
 from chat.api import asking
 from chat.api.keys import key_of
 from chat.models import Scope
-
-LARGEST_ID = 2**63 - 1
 
 
 class Newest(CursorPagination):
@@ -36,7 +35,7 @@ class Moment(serializers.DateTimeField):
 
 
 def number(source: str | None = None) -> serializers.IntegerField:
-    return serializers.IntegerField(source=source, min_value=1, max_value=LARGEST_ID)
+    return serializers.IntegerField(source=source, min_value=1, max_value=limits.LARGEST_ID)
 
 
 class Listing(ReadOnlyModelViewSet):

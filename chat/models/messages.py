@@ -77,6 +77,10 @@ class Message(models.Model):
     def __str__(self) -> str:
         return one_line(self.content, 60)
 
+    @property
+    def files(self) -> list["Attachment"]:
+        return list(self.attachments.all()) if self.has_attachments else []
+
 
 class MessageWords(models.Model):
     """A message as search terms. The database indexes these: see chat.search."""

@@ -5,10 +5,11 @@ turn's CPU time. These work out once for each model what the ORM works out on ea
 no signals. Everywhere else, use the ORM.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import datetime
 from functools import cache
 from itertools import chain
+from operator import attrgetter
 from typing import Any, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, IntegrityError, connections, transaction
@@ -55,6 +56,14 @@ def rows(model: type[Row], condition: str, *parameters: Any) -> list[Row]:
         row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
         found.append(row)
     return found
+
+
+def among(model: type[Row], column: str, values: Collection[int], more: str = "") -> list[Row]:
+    """The rows whose column has one of these values, oldest first."""
+    if not values:
+        return []
+    found = rows(model, f"{column} IN ({', '.join(['%s'] * len(values))}) {more}", *values)
+    return sorted(found, key=attrgetter("id"))
 
 
 def get(model: type[Row], pk: int) -> Row:

@@ -11,7 +11,7 @@ import aiohttp
 LARGEST_EVENT = 8 * 2**20
 FEW_STREAMS = 50
 OPENING_EVENTS = 3  # The first words are never held back.
-PAUSE_A_STREAM, LONGEST_PAUSE = 0.001, 0.3
+PAUSE_A_STREAM, LONGEST_PAUSE = 0.002, 0.4
 
 _open_streams: WeakSet["EventReader"] = WeakSet()
 

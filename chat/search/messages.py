@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from django.db import connection, transaction
 
+from chat import limits
 from chat.database import try_lock
 from chat.models import Message, MessageWords, quick
 from chat.search import words
@@ -11,7 +12,6 @@ from chat.search import words
 BATCH = 500
 BATCH_CHARS = 200_000
 MOST_FOUND = 1000
-LARGEST_ID = 2**63 - 1
 IN_SQLITE = """
     SELECT rowid FROM chat_message_search WHERE chat_message_search MATCH %s AND rowid <= %s
     ORDER BY rowid DESC LIMIT %s
@@ -60,7 +60,7 @@ def index_new() -> bool:
     return len(rows) == BATCH or size > BATCH_CHARS
 
 
-def find(query: str, scopes: Sequence[str] = (), newest: int = LARGEST_ID) -> list[int]:
+def find(query: str, scopes: Sequence[str] = (), newest: int = limits.LARGEST_ID) -> list[int]:
     """The latest messages that have every word, up to the one with the id `newest`."""
     if not (terms := words.of_query(query)):
         return []

@@ -24,7 +24,7 @@ def as_markdown(conversation: Conversation) -> str:
             blocks.append(heading(question.speaker or passage.turns[0].sender.name, question))
             blocks.append("\n".join(f"> {line}" for line in question.quote.splitlines()))
             blocks.append(question.content)
-            blocks += [f"📎 {attachment}" for attachment in question.attachments.all()]
+            blocks += [f"📎 {attachment}" for attachment in question.files]
         if answer := passage.answer:
             shown = replace(response_of(passage.rounds), final_content=answer.content)
             blocks += [
@@ -57,7 +57,7 @@ def _question(message: Message) -> dict[str, Any]:
     return {
         "id": message.key,
         "content": message.content,
-        "attachments": [asdict(files.as_contract(row)) for row in message.attachments.all()],
+        "attachments": [asdict(files.as_contract(row)) for row in message.files],
         "metadata": message.metadata or {},
         "timestamp": message.timestamp.isoformat(),
         "reply_to": message.reply_to or None,

@@ -9,7 +9,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from chat import chat_models, files
-from chat.models import Attachment, FileChange, ModelCall, ToolCall
+from chat.models import Attachment, FileChange, ModelCall, ToolCall, quick
 from chat.turns import citations
 
 CONTRACT_STATUS: dict[str, chat_models.ToolStatus] = {
@@ -44,17 +44,16 @@ class Round:
 def load_rounds(branches: Collection[int]) -> defaultdict[int, list[Round]]:
     by_branch: defaultdict[int, list[Round]] = defaultdict(list)
     by_call = {}
-    kept = (ModelCall.Status.DONE, ModelCall.Status.CUT)
-    for call in ModelCall.objects.filter(branch__in=branches, status__in=kept).order_by("pk"):
+    for call in quick.among(ModelCall, "branch_id", branches, "AND status IN ('done', 'cut')"):
         by_call[call.pk] = Round(call)
         by_branch[call.branch_id or 0].append(by_call[call.pk])
     by_tool = {}
-    for tool in ToolCall.objects.filter(model_call__in=by_call).order_by("pk"):
+    for tool in quick.among(ToolCall, "model_call_id", by_call):
         by_tool[tool.pk] = by_call[tool.model_call_id]
         by_tool[tool.pk].tools.append(tool)
-    for attachment in Attachment.objects.filter(tool_call__in=by_tool).order_by("pk"):
+    for attachment in quick.among(Attachment, "tool_call_id", by_tool):
         by_tool[attachment.tool_call_id or 0].attachments.append(attachment)
-    for change in FileChange.objects.filter(tool_call__in=by_tool).order_by("pk"):
+    for change in quick.among(FileChange, "tool_call_id", by_tool):
         by_tool[change.tool_call_id].changes.append(change)
     return by_branch
 

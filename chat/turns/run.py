@@ -82,6 +82,7 @@ class Run:
         self._lookup: Json | None = None
         self._asks: dict[int, str] = {}
         self.changes = 0  # to its draft
+        self._is_telling = False
         self._topic = events.of_conversation(self.turn.conversation_id)
         self._news = events.DraftChanged(self.turn.pk, self.journal.draft)
 
@@ -97,6 +98,12 @@ class Run:
 
     def _changed(self) -> None:
         self.changes += 1
+        if not self._is_telling and events.hub.has_listeners(self._topic):
+            self._is_telling = True  # once for all the tokens of one read
+            asyncio.get_running_loop().call_soon(self._tell)
+
+    def _tell(self) -> None:
+        self._is_telling = False
         events.hub.publish(self._topic, self._news)
 
     async def _run(self) -> None:

@@ -2,11 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q, QuerySet, prefetch_related_objects
 
-from chat.models import Attachment, FileChange, Message, ToolCall, Turn
+from chat import limits
+from chat.models import Attachment, FileChange, Identity, Message, ToolCall, Turn, quick
 from chat.turns.rounds import Round, load_rounds, note_of, requests_of, sources_of
+
+LATEST_ROOTS = """
+    SELECT id FROM chat_turn WHERE conversation_id = %s AND root_id IS NULL AND id < %s
+    ORDER BY id DESC LIMIT %s
+"""
+ANSWERS = (Message.Role.ASSISTANT, Message.Role.NOTICE)
 
 
 @dataclass
@@ -72,17 +80,25 @@ def roots_of(conversation: int) -> "QuerySet[Turn, int]":
     return firsts.order_by("pk").values_list("pk", flat=True)
 
 
+def latest_roots(conversation: int, count: int, before: int = limits.LARGEST_ID) -> list[int]:
+    """Newest first."""
+    return [pk for (pk,) in quick.select(LATEST_ROOTS, conversation, before, count)]
+
+
 def load_passages(roots: Sequence[int]) -> list[Passage]:
     passages: dict[int, Passage] = {}
-    turns = Turn.objects.filter(Q(pk__in=roots) | Q(root__in=roots)).select_related("sender")
-    known = []
-    for turn in turns.order_by("pk"):
+    found = quick.among(Turn, "id", roots) + quick.among(Turn, "root_id", roots)
+    turns = sorted({turn.pk: turn for turn in found}.values(), key=attrgetter("pk"))
+    senders = {each.pk: each for each in quick.among(Identity, "id", {t.sender_id for t in turns})}
+    for turn in turns:
+        turn.sender = senders[turn.sender_id]
         passages.setdefault(turn.root_pk, Passage()).turns.append(turn)
-        known.append(turn.pk)
-    messages = Message.objects.filter(turn__in=known).prefetch_related("attachments", "feedback")
-    for message in messages.order_by("pk"):
+    messages = quick.among(Message, "turn_id", [turn.pk for turn in turns])
+    prefetch_related_objects([each for each in messages if each.has_attachments], "attachments")
+    prefetch_related_objects([each for each in messages if each.role in ANSWERS], "feedback")
+    for message in messages:
         passage = passages[message.root_id]
-        if message.role in (Message.Role.ASSISTANT, Message.Role.NOTICE):
+        if message.role in ANSWERS:
             passage.answers.append(message)
         else:
             passage.said.append(message)
