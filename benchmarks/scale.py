@@ -1,6 +1,6 @@
 """Measures how nbot's costs change as things grow, over OneBot.
 
-python -m benchmarks.scale conversations|history|queue|memory|workers
+python -m benchmarks.scale conversations|history|queue|memory|workers|failover
 """
 
 import argparse
@@ -14,6 +14,7 @@ from itertools import cycle, islice
 from benchmarks.bridge import TOKEN, Bridge
 from benchmarks.install import Install, new_install
 from benchmarks.model import PacedModel
+from tests.fakes.telegram import FakeTelegram
 from tests.support import free_port
 
 AT_ONCE = 50
@@ -109,8 +110,29 @@ async def workers() -> None:
             print(f"  database: {(install.postgres.size() - size) / turns / 1000:.1f} KB a turn")
 
 
+async def failover() -> None:
+    """A freeze is the slowest case: unlike a death on this machine, only silence shows it."""
+    telegram = FakeTelegram()
+    async with nbot(workers=1) as (install, _bridge):
+        install.processes[-1].kill()  # which would take the bot itself
+        install.variables |= telegram.variables
+        install.start("run_telegram")
+        await asyncio.to_thread(telegram.ask, "ticket0")
+        for _ in range(3):
+            holder = install.processes[-1]
+            install.start("run_telegram").wait_for("This one waits")
+            await asyncio.to_thread(telegram.ask, "ticket1")
+            holder.freeze()
+            began = time.monotonic()
+            await asyncio.to_thread(telegram.ask, "ticket2")
+            print(f"from the freeze to the next answer: {time.monotonic() - began:.1f} s")
+            holder.kill()
+    telegram.close()
+
+
 if __name__ == "__main__":
-    measures = {each.__name__: each for each in (conversations, history, queue, memory, workers)}
+    known = (conversations, history, queue, memory, workers, failover)
+    measures = {each.__name__: each for each in known}
     parser = argparse.ArgumentParser("benchmarks.scale", description=__doc__.splitlines()[0])
     parser.add_argument("measures", nargs="+", choices=measures)
     for name in parser.parse_args().measures:

@@ -14,7 +14,7 @@ from django.utils.translation import gettext as _
 
 from channels_app.service import Service
 from chat import limits
-from chat.refusals import request_too_large
+from chat.refusals import TooLarge, body_of, request_too_large
 
 BACKLOG = 2048
 
@@ -68,7 +68,7 @@ class CappedRequest(WebRequest):
         if self.refused:
             return
         self.refused = True
-        body = json.dumps({"error": {"code": "too_large", "message": request_too_large()}}).encode()
+        body = json.dumps(body_of(TooLarge(request_too_large()))).encode()
         self.channel.transport.write(
             b"HTTP/1.1 413 Content Too Large\r\nConnection: close\r\n"
             b"Content-Type: application/json\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body)

@@ -27,8 +27,8 @@ from django.utils import timezone
 
 from chat import catalog, people
 from chat.models import Budget, DailyUsage, LanguageModel, ModelCall, Split
-from chat.providers.base import Shape, Usage
-from chat.providers.pricing import cost_of
+from chat.providers.base import Usage, reply_tokens
+from chat.providers.pricing import cost_of, image_cost
 from chat.usage.reports import midnight, today
 
 WARNING_PERCENT = 80
@@ -81,11 +81,11 @@ def reserve(call: ModelCall, model: LanguageModel, prompt_tokens: int) -> None:
         raise Spent(min(spent, key=lambda budget: budget.cheaper_model_id is not None))
     if any(each.spent + each.reserved >= each.budget.limit for each in accounts):
         raise Reserved
-    reply = 0 if model.makes_embeddings else model.context_window - Shape.of(model).budget
+    reply = 0 if model.makes_embeddings else reply_tokens(model)
     most = Usage(prompt_tokens, reply)
     cost, call.currency = cost_of(model, most, call.started_at)
-    if call.purpose == ModelCall.Purpose.IMAGE and model.image_price is not None:
-        cost, call.currency = round(model.image_price * 10**9), model.currency
+    if call.purpose == ModelCall.Purpose.IMAGE and (price := image_cost(model)) is not None:
+        cost, call.currency = price, model.currency
     call.reserved_tokens, call.reserved_cost = most.input + most.output, cost or 0
 
 

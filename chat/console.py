@@ -10,7 +10,7 @@ SECTIONS = {
         _("Activity"),
         [
             *("Conversation", "DailyUsage", "ErrorGroup", "Turn", "ModelCall", "ToolCall"),
-            *("Approval", "Delivery", "Incident"),
+            *("Approval", "Delivery", "Incident", "Process"),
         ],
     ),
     "knowledge": (

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from django import forms
 from django.utils.translation import gettext_lazy as _
 
-from chat.models.assistants import validate_address, validate_base_url, validate_key
+from chat.models.validators import validate_address, validate_base_url, validate_key
 from chat.redaction import MASK
 
 

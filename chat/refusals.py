@@ -1,5 +1,7 @@
 """Errors that mean "no, and here is why", for any channel to show as they are."""
 
+from typing import Any
+
 from django.utils.translation import gettext as _
 
 from chat import limits
@@ -44,3 +46,7 @@ class TooLarge(Refused):
 
     def __init__(self, text: str) -> None:
         super().__init__("too_large", text)
+
+
+def body_of(error: Refused) -> dict[str, Any]:
+    return {"error": {"code": error.code, "message": str(error), **getattr(error, "more", {})}}

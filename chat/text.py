@@ -34,3 +34,8 @@ def shorten(text: str, length: int) -> str:
 
 def one_line(text: str, length: int) -> str:
     return shorten(" ".join(text[: length * 4].split()), length)
+
+
+def is_number(text: str) -> bool:
+    """Digits alone, and few enough for any integer column."""
+    return text.isdecimal() and len(text) < 19

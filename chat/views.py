@@ -1,48 +1,23 @@
-"""The routes that belong to no channel."""
+"""Downloads: files, their previews, and exported conversations."""
 
 from uuid import UUID
 
 from django.contrib.auth.views import redirect_to_login
 from django.core import signing
-from django.db import connection
 from django.http import (
     FileResponse,
     Http404,
     HttpRequest,
     HttpResponse,
     HttpResponseBase,
-    JsonResponse,
 )
 from django.shortcuts import get_object_or_404
 from django.utils.http import content_disposition_header
-from django.views.decorators.cache import cache_control, never_cache
+from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_safe
 
-from chat.database import UNAVAILABLE
 from chat.models import Attachment, Conversation
 from chat.turns.export import FORMATS
-
-
-@never_cache
-@require_safe
-def health(request: HttpRequest) -> JsonResponse:
-    try:
-        with connection.cursor() as cursor:
-            cursor.execute("SELECT 1")
-    except UNAVAILABLE:
-        return JsonResponse({"status": "database unavailable"}, status=503)
-    return JsonResponse({"status": "ok"})
-
-
-@never_cache
-@require_safe
-def readiness(request: HttpRequest) -> JsonResponse:
-    """Whether this process can store messages and run their turns."""
-    service = getattr(request, "scope", {}).get("service")
-    is_ready = bool(service and service.node.is_ready)
-    return JsonResponse(
-        {"status": "ready" if is_ready else "not ready"}, status=200 if is_ready else 503
-    )
 
 
 def signed(public_id: UUID) -> str:

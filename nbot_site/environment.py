@@ -153,6 +153,8 @@ def database(name: str, default: Path) -> dict[str, Any]:
         patience = "5s" if text("REDIS_URL") else "15s"
         options = {
             "pool": {"min_size": 1, "max_size": 20, "timeout": 10},
+            # Without these, a server that vanishes from the network is awaited for many minutes.
+            **{"connect_timeout": 10, "keepalives_idle": 10, "tcp_user_timeout": 30_000},
             # No query here repays compiling.
             "options": f"-c idle_in_transaction_session_timeout={patience} -c jit=off",
         }

@@ -2,7 +2,7 @@ from django.contrib import admin
 from django.urls import include, path
 from django.views.i18n import JavaScriptCatalog
 
-from chat import views
+from chat import health, views
 from chat.api.metrics import MetricsView
 
 urlpatterns = [
@@ -12,10 +12,10 @@ urlpatterns = [
     path("api/v1/", include("chat.api.urls")),
     path("v1/", include("chat.api.openai_urls")),
     path("metrics", MetricsView.as_view()),
-    path("readyz", views.readiness),
+    path("readyz", health.readiness),
     path("files/<uuid:public_id>/", views.attachment, name="attachment"),
     path("files/<uuid:public_id>/preview/", views.attachment, {"preview": True}, name="preview"),
-    path("healthz", views.health),
+    path("healthz", health.health),
     path("i18n/", include("django.conf.urls.i18n")),
     path("i18n/catalog.js", JavaScriptCatalog.as_view(packages=["chat"]), name="js_catalog"),
 ]

@@ -29,4 +29,4 @@ def redis() -> str | None:
 
 
 def seaweedfs() -> str | None:
-    return shutil.which("weed")
+    return os.environ.get("TEST_SEAWEEDFS") or shutil.which("weed")

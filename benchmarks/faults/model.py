@@ -3,6 +3,7 @@
 import asyncio
 import json
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from random import Random
 from typing import Any
@@ -49,7 +50,9 @@ class MoodyModel(FakeModel):
         self.bill[f"req-{len(self.requests)}"] = charge
         pause = Pause(4 if luck > 0.97 else self.random.uniform(0.1, 0.6))
         ending = [HANG_UP] if luck < 0.08 else [*rest, usage(charge.input, charge.output), DONE]
-        return await self.stream(request, [first, pause, *ending])
+        with suppress(ConnectionError):
+            return await self.stream(request, [first, pause, *ending])
+        return web.Response()
 
     def _pieces(self, messages: list[dict[str, Any]]) -> list[Any]:
         question = next(text_of(each) for each in reversed(messages) if each["role"] == "user")

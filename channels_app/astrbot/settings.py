@@ -6,9 +6,9 @@ from django.utils.translation import gettext as _
 
 from channels_app.astrbot.ledger import Ledger, Unfit
 from channels_app.astrbot.source import Json, Source
+from chat.first_rows import default_assistant, unused_name
 from chat.models import Assistant, LanguageModel, Provider
-from chat.models.assistants import validate_key
-from chat.startup import default_assistant, unused_name
+from chat.models.validators import validate_key
 from chat.text import storable
 
 ANTHROPIC = ("anthropic_chat_completion", "kimi_code_chat_completion")

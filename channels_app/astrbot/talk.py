@@ -15,8 +15,8 @@ from channels_app.astrbot.source import Json, Source
 from channels_app.built_in import Web
 from chat import catalog, people
 from chat.channel import channels
+from chat.first_rows import default_assistant, unused_name
 from chat.models import Assistant, Bot, Chat, Conversation
-from chat.startup import default_assistant, unused_name
 from chat.text import one_line, storable
 from chat.turns.seeding import seed
 

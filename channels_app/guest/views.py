@@ -11,8 +11,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from channels_app.guest import door
 from channels_app.web.views import LIMITS, store_upload
-from chat.api.errors import body_of
-from chat.refusals import NotYours, Refused
+from chat.refusals import NotYours, Refused, body_of
 
 
 @never_cache

@@ -82,6 +82,9 @@ class Listener:
             known = await station.db(catch_up.known_chats, bot.pk)
             since = max(heard_until - OVERLAP_SECONDS, station.cursor["first"])
             events, trouble = await catch_up.missed(self.link, known, since)
+            if trouble and not self.link.ending:  # Any later try would put them out of order.
+                more, trouble = await catch_up.missed(self.link, known, since)
+                events = sorted(events + more, key=lambda event: event["time"]) if trouble else more
             ages = {
                 kind: bot.greatest_age(kind == "group").total_seconds()
                 for kind in ("group", "private")

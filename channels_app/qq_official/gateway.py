@@ -12,7 +12,7 @@ from channels_app.bots.station import Account, Connection, Station
 from channels_app.qq_official.api import Api
 from chat.channel import Json
 
-EVENT, HEARTBEAT, IDENTIFY, RESUME, RECONNECT, INVALID_SESSION, HELLO = 0, 1, 2, 6, 7, 9, 10
+EVENT, HEARTBEAT, IDENTIFY, RESUME, RECONNECT, INVALID_SESSION = 0, 1, 2, 6, 7, 9
 PRIVATE_AND_GROUP_MESSAGES = 1 << 25
 HELLO_SECONDS = 15
 SESSION_LOST = {4006, 4007, *range(4900, 4914)}

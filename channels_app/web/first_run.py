@@ -1,42 +1,26 @@
-"""The one-time link that makes the operator's account, and the choice of a first model."""
+"""The one-time link that makes the operator's account."""
 
 import secrets
 from typing import Any
-from urllib.parse import urlsplit
 from zoneinfo import available_timezones
 
 from django import forms
-from django.conf import settings
 from django.contrib.auth import login
-from django.contrib.auth.decorators import login_required
 from django.contrib.auth.forms import UserCreationForm
 from django.contrib.auth.models import User
-from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.db.models import Q
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.crypto import constant_time_compare
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_POST
 
-from channels_app.built_in import Web
-from channels_app.service import warm_up
 from chat import catalog
-from chat.forms import SecretField
-from chat.models import Assistant, LanguageModel, Provider, Site
+from chat.models import Site
 from chat.models.access import digest_of
-from chat.models.assistants import validate_base_url
-from chat.providers.local import offers
-from chat.providers.local.protocol import Local
-from chat.providers.presets import PRESETS
-from chat.providers.probe import probe
-from chat.roles import OWNER, is_owner
-from chat.startup import unused_name
-
-REMOTE = "remote"
+from chat.roles import OWNER
 
 
 def has_operator() -> bool:
@@ -101,81 +85,3 @@ def account(request: HttpRequest) -> HttpResponse:
             catalog.edited()
     login(request, user, "django.contrib.auth.backends.ModelBackend")
     return redirect("web:chat")
-
-
-class RemoteModelForm(forms.Form):
-    base_url = forms.CharField(
-        label=_("Base URL"),
-        max_length=500,
-        validators=[validate_base_url],
-        widget=forms.TextInput(
-            {"placeholder": "https://api.deepseek.com", "inputmode": "url", "list": "presets"}
-        ),
-    )
-    key = SecretField(label=_("Key"), help_text=_("Leave it empty if the server needs none."))
-    name = forms.CharField(
-        label=_("Model name"),
-        max_length=300,
-        widget=forms.TextInput({"placeholder": "deepseek-chat"}),
-    )
-    sees_images = forms.BooleanField(label=_("This model can see images"), required=False)
-
-    def model(self) -> LanguageModel:
-        data = self.cleaned_data
-        name = unused_name(Provider, urlsplit(data["base_url"]).netloc[:90])
-        provider = Provider(name=name, base_url=data["base_url"])
-        provider.set_key(data["key"])
-        return LanguageModel(provider=provider, name=data["name"], sees_images=data["sees_images"])
-
-
-@never_cache
-@login_required
-def model(request: HttpRequest) -> HttpResponse:
-    _require_operator(request)
-    on_offer = offers.OFFERS if offers.is_installed() else {}
-    choice = request.POST.get("choice", next(iter(on_offer), REMOTE))
-    is_remote = request.method == "POST" and choice not in on_offer
-    form = RemoteModelForm(request.POST if is_remote else None, label_suffix="")
-    if request.method == "POST" and (not is_remote or form.is_valid()):
-        _use(form.model() if is_remote else _local_model(choice))
-        if not settings.REDIS_URL:  # There the workers load it.
-            warm_up()
-        return redirect("web:chat")
-    listed = [(offer, offers.Fit.of(offer.size)) for offer in on_offer.values()]
-    context: dict[str, Any] = {"form": form, "offers": listed, "choice": choice}
-    context["presets"] = [preset for preset in PRESETS.values() if preset.protocol == "openai"]
-    return render(request, "web/setup_model.html", context)
-
-
-@require_POST
-@login_required
-def test_model(request: HttpRequest) -> JsonResponse:
-    _require_operator(request)
-    form = RemoteModelForm(request.POST)
-    if not form.is_valid():
-        faults = (f"{form[name].label}: {errors[0]}" for name, errors in form.errors.items())
-        return JsonResponse({"works": False, "text": " ".join(faults), "detail": ""})
-    return JsonResponse(vars(probe(form.model())))
-
-
-def _require_operator(request: HttpRequest) -> None:
-    if not is_owner(request.user):
-        raise PermissionDenied
-
-
-def _local_model(name: str) -> LanguageModel:
-    provider = Provider.objects.filter(protocol=Local.name).first()
-    provider = provider or Provider(
-        name=unused_name(Provider, gettext("Local")), protocol=Local.name
-    )
-    known = provider.models.filter(name=name).first() if provider.pk else None
-    return known or LanguageModel(provider=provider, name=name, **Local.defaults(name))
-
-
-@transaction.atomic
-def _use(chosen: LanguageModel) -> None:
-    chosen.provider.save()
-    chosen.save()
-    assistant = Assistant.objects.get(bot__channel=Web.name)
-    assistant.model = chosen
-    assistant.save()

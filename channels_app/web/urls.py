@@ -1,7 +1,7 @@
 from django.contrib.auth.views import LogoutView
 from django.urls import include, path
 
-from channels_app.web import first_run, members, views
+from channels_app.web import first_model, first_run, members, views
 
 app_name = "web"
 conversation = [
@@ -22,9 +22,9 @@ urlpatterns = [
     path("logout/", LogoutView.as_view(), name="logout"),
     path("join/", members.join),
     path("password/", members.PasswordView.as_view(), name="password"),
-    path("setup/", first_run.account, name="setup"),
-    path("setup/model/", first_run.model, name="setup_model"),
-    path("setup/model/test/", first_run.test_model, name="test_model"),
+    path("setup/", first_run.account),
+    path("setup/model/", first_model.model, name="setup_model"),
+    path("setup/model/test/", first_model.test_model, name="test_model"),
     path("web/conversations/", views.conversation_list),
     path("web/uploads/", views.upload),
     path("web/model/", views.model_status),

@@ -25,8 +25,9 @@ from chat.chat_models import Attachment
 from chat.models import Bot, Identity
 from chat.models.reasons import REMEDIES
 from chat.providers.local.engine import engines
-from chat.refusals import NotFound, Refused
+from chat.refusals import NotFound, Refused, body_of
 from chat.roles import is_owner
+from chat.text import is_number
 from chat.views import exported, signed
 from chat.workspace import changes, folder
 
@@ -40,6 +41,10 @@ LIMITS: dict[str, Any] = {
 View = Callable[..., HttpResponse]
 
 
+class SignedOut(Refused):
+    status = 401
+
+
 def for_the_page(view: View) -> View:
     """Hand the view who is asking, and turn a refusal into JSON that the page can show."""
 
@@ -48,21 +53,16 @@ def for_the_page(view: View) -> View:
     def wrapped(request: HttpRequest, **arguments: Any) -> HttpResponse:
         try:
             if not isinstance(request.user, User):
-                return _error(401, "signed_out", _("You are signed out. Reload the page."))
+                raise SignedOut("signed_out", _("You are signed out. Reload the page."))
             return view(request, people.identify_user(Web.name, request.user), **arguments)
         except Refused as refusal:
-            return _error(refusal.status, refusal.code, str(refusal))
+            return JsonResponse(body_of(refusal), status=refusal.status)
 
     return wrapped
 
 
-def _error(status: int, code: str, message: str) -> JsonResponse:
-    return JsonResponse({"error": {"code": code, "message": message}}, status=status)
-
-
 def _number(request: HttpRequest, name: str, default: int) -> int:
-    value = request.GET.get(name, "")
-    return int(value) if value.isdecimal() and len(value) < 19 else default
+    return int(value) if is_number(value := request.GET.get(name, "")) else default
 
 
 class LoginView(auth_views.LoginView):

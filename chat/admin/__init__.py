@@ -15,6 +15,7 @@ from chat.admin import (  # noqa: F401
     memories,
     model_calls,
     people,
+    processes,
     providers,
     schedules,
     site,

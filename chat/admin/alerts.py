@@ -13,7 +13,7 @@ from chat.admin.base import RecordAdmin, TestableAdmin, badge, link
 from chat.alerts import sending
 from chat.forms import SecretField
 from chat.models import Alert, AlertRecipient, Incident
-from chat.models.assistants import validate_address
+from chat.models.validators import validate_address
 from chat.turns import outgoing
 
 Kind = AlertRecipient.Kind

@@ -72,6 +72,17 @@ class RecordAdmin(LargeTableAdmin):
         """Django's "change" permission lets someone retry or resend, though not edit."""
         return super().has_change_permission(request)
 
+    @admin.display(description=_("turn"))
+    def its_turn(self, row: Any) -> str:
+        return turn_link(row.turn_id)
+
+
+class DeletesWhole(admin.ModelAdmin):
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        """Its rows take their records with them. Listing each one would help nobody."""
+        names = [str(each) for each in objs]
+        return names, {self.opts.verbose_name_plural: len(names)}, set(), []
+
 
 class TestableAdmin(admin.ModelAdmin):
     """Adds a "Save and test" button, and the same test as an action."""

@@ -4,17 +4,16 @@ from django.contrib import admin
 from django.db import models
 from django.forms import Textarea
 from django.http import HttpRequest, HttpResponse
-from django.template.response import TemplateResponse
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from chat.admin import health
-from chat.admin.base import TestableAdmin
+from chat.admin.base import TestableAdmin, page
 from chat.admin.bot_forms import COMMAND, SETTING, editable_settings, form_for
 from chat.channel import Channel, channels
+from chat.first_rows import default_assistant
 from chat.models import Bot
 from chat.roles import is_owner
-from chat.startup import default_assistant
 from chat.turns.commands import commands
 
 FOLDED = ["collapse"]
@@ -78,9 +77,8 @@ class BotAdmin(TestableAdmin):
             request
         ):
             return super().add_view(request, *args, **kwargs)
-        context = {"title": gettext("Add a bot"), "opts": self.opts, "channels": offered}
-        context |= self.admin_site.each_context(request)
-        return TemplateResponse(request, "admin/chat/choose_channel.html", context)
+        title = gettext("Add a bot")
+        return page(request, "choose_channel", title=title, opts=self.opts, channels=offered)
 
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
         channel = _channel(request, None)

@@ -7,12 +7,11 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
-from django.utils.html import format_html
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from chat import catalog
-from chat.admin.base import LargeTableAdmin
+from chat.admin.base import LargeTableAdmin, link
 from chat.channel import channels
 from chat.models import Chat, Reason, Turn
 from chat.turns import actions
@@ -68,7 +67,7 @@ class ChatAdmin(LargeTableAdmin):
     @admin.display(description=_("conversations"))
     def transcripts(self, chat: Chat) -> str:
         url = reverse("admin:chat_conversation_changelist", query={"chat": chat.pk})
-        return format_html('<a href="{}">{}</a>', url, chat.conversations.count())
+        return link(url, chat.conversations.count())
 
     @admin.action(description=_("Approve, and answer the waiting message"), permissions=["change"])
     def approve(self, request: HttpRequest, queryset: QuerySet[Chat]) -> None:

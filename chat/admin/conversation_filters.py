@@ -13,7 +13,7 @@ from chat.admin.list_filters import ConditionFilter, DaysFilter, DaysForm, FormF
 from chat.models import Feedback, Identity, Message, Turn
 from chat.models.turns import WHOLE
 from chat.search import messages, words
-from chat.text import storable
+from chat.text import is_number, storable
 from chat.usage.reports import Days, midnight
 
 MOST_NAMESAKES = 100
@@ -65,7 +65,7 @@ class OutcomeFilter(ConditionFilter):
 
 def identities_called(name: str) -> list[int]:
     """`#12` is the person with that number, as their page links to it."""
-    if name.startswith("#") and name[1:].isdecimal() and len(name) < 19:
+    if name.startswith("#") and is_number(name[1:]):
         found = Identity.objects.filter(person=int(name[1:]))
     else:
         found = Identity.objects.filter(Q(name__icontains=name) | Q(external_id=name))

@@ -15,7 +15,7 @@ from django.views.decorators.http import require_POST
 
 from chat import audit, conversations, links, people
 from chat.admin import conversation_filters, transcript
-from chat.admin.base import LargeTableAdmin, badge, page, require
+from chat.admin.base import DeletesWhole, LargeTableAdmin, badge, page, require
 from chat.admin.conversation_filters import ActiveFilter, OutcomeFilter, PersonFilter
 from chat.admin.list_filters import BotFilter
 from chat.models import AuditEntry, Conversation, Message, Turn
@@ -27,7 +27,7 @@ from chat.views import exported
 
 
 @admin.register(Conversation)
-class ConversationAdmin(LargeTableAdmin):
+class ConversationAdmin(DeletesWhole, LargeTableAdmin):
     list_display = ["heading", "starter", "bot", "turn_count", "active_at"]
     list_select_related = ()
     list_filter = [OutcomeFilter, BotFilter, PersonFilter, ActiveFilter]
@@ -91,11 +91,6 @@ class ConversationAdmin(LargeTableAdmin):
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
-
-    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        """A conversation takes its records with it. Listing each one would help nobody."""
-        names = [str(each) for each in objs]
-        return names, {Conversation._meta.verbose_name_plural: len(names)}, set(), []
 
     def delete_model(self, request: HttpRequest, obj: Conversation) -> None:
         conversations.delete(obj)

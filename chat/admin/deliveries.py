@@ -7,7 +7,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from chat import deliveries
-from chat.admin.base import RecordAdmin, badge, preformatted, turn_link
+from chat.admin.base import RecordAdmin, badge, preformatted
 from chat.admin.list_filters import BotFilter, ConditionFilter
 from chat.models import Delivery
 from chat.models.deliveries import TROUBLED
@@ -67,7 +67,3 @@ class DeliveryAdmin(RecordAdmin):
     @admin.display(description=_("last error"))
     def cause(self, delivery: Delivery) -> str:
         return one_line(delivery.error, 80)
-
-    @admin.display(description=_("turn"))
-    def its_turn(self, delivery: Delivery) -> str:
-        return turn_link(delivery.turn_id)

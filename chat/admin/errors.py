@@ -14,7 +14,7 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
 from chat import audit, links
-from chat.admin.base import RecordAdmin, badge, link, page, preformatted, require, turn_link
+from chat.admin.base import RecordAdmin, badge, link, page, preformatted, require
 from chat.admin.charts import Chart, Point, bar_chart
 from chat.admin.list_filters import ConditionFilter
 from chat.errors import TREND_DAYS
@@ -171,7 +171,3 @@ class ErrorEventAdmin(RecordAdmin):
     @admin.display(description=_("what to do"))
     def remedy(self, event: ErrorEvent) -> str:
         return event.group.remedy
-
-    @admin.display(description=_("turn"))
-    def its_turn(self, event: ErrorEvent) -> str:
-        return turn_link(event.turn_id)

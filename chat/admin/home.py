@@ -1,44 +1,34 @@
 """Is all well? Each part is shown only to those who may open the pages behind it."""
 
 import statistics
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from chat import catalog, links
 from chat.admin import health
+from chat.admin.attention import ATTENTION, Item
 from chat.admin.charts import Chart, Point, bar_chart
-from chat.alerts import troubles
 from chat.channel import channels
 from chat.models import (
     AlertRecipient,
-    Approval,
-    Chat,
     Conversation,
     DailyUsage,
-    Delivery,
-    ErrorGroup,
     LanguageModel,
     Provider,
     Turn,
 )
-from chat.models.deliveries import TROUBLED
-from chat.plugins import loading
 from chat.privacy import disk
-from chat.takeover import desk
 from chat.templatetags.chat_tags import duration, number
-from chat.turns import approvals
 from chat.usage import reports
 from chat.usage.reports import Days, Figures
 
 DAYS = 14
 COMPARED_DAYS = 7
-MOST_LISTED = 5
 
 
 @dataclass(frozen=True)
@@ -48,13 +38,6 @@ class Tile:
     usual: str
     chart: Chart
     url: str
-
-
-@dataclass(frozen=True)
-class Item:
-    text: str
-    url: str
-    is_urgent: bool = False
 
 
 def context(request: HttpRequest) -> dict[str, Any]:
@@ -132,90 +115,3 @@ def _tiles() -> list[Tile]:
         tile(_("Failures"), [each.failed for each in messages], number, f"{turns}?status=failed"),
         tile(_("Reply time, p50"), [each.p50 for each in messages], duration, turns),
     ]
-
-
-def _counted(rows: QuerySet, text: str, url: str) -> list[Item]:
-    return [Item(text % {"count": count}, url)] if (count := rows.count()) else []
-
-
-def _troubles(found: Iterator[troubles.Trouble]) -> list[Item]:
-    """A budget that is used up need not be listed as nearly so too."""
-    return list(
-        {each.path: Item(each.text, each.path, bool(each.recovery_text)) for each in found}.values()
-    )
-
-
-def _people_waiting() -> list[Item]:
-    waiting = desk.with_staff().select_related("starter").order_by("taken_at")
-    unattended = waiting.filter(taken_by="")[:MOST_LISTED]
-    text = _("%(name)s is waiting for a person.")
-    return [
-        *(
-            Item(text % {"name": each.starter}, f"{links.to(each)}#takeover", True)
-            for each in unattended
-        ),
-        *_counted(
-            waiting.exclude(pk__in=[each.pk for each in unattended]),
-            _("Conversations with staff: %(count)d"),
-            links.to_list(Conversation, **{"with": "staff"}),
-        ),
-    ]
-
-
-def _errors() -> list[Item]:
-    unresolved = ErrorGroup.objects.filter(state__in=ErrorGroup.UNRESOLVED).order_by("-last_seen")
-    latest = unresolved[:MOST_LISTED]
-    return [
-        *(Item(f"{each.source}: {each} ×{each.count:,}", links.to(each), True) for each in latest),
-        *_counted(
-            unresolved.exclude(pk__in=[each.pk for each in latest]),
-            _("More unresolved errors: %(count)d"),
-            links.to_list(ErrorGroup, state="open"),
-        ),
-    ]
-
-
-def _sends() -> list[Item]:
-    texts = {
-        Delivery.Status.UNKNOWN: _("Messages that may not have been sent: %(count)d"),
-        Delivery.Status.FAILED: _("Messages that could not be sent: %(count)d"),
-    }
-    troubled = Delivery.objects.filter(TROUBLED, is_preview=False)
-    return [
-        item
-        for status, text in texts.items()
-        for item in _counted(
-            troubled.filter(status=status), text, links.to_list(Delivery, status=status)
-        )
-    ]
-
-
-def _approvals() -> list[Item]:
-    url = links.to_list(Approval, approval__exact="waiting")
-    return _counted(approvals.waiting(), _("Tool calls waiting for approval: %(count)d"), url)
-
-
-def _applicants() -> list[Item]:
-    waiting = Chat.objects.filter(approval=Chat.Approval.WAITING)
-    url = links.to_list(Chat, approval__exact="waiting")
-    return _counted(waiting, _("People and groups waiting to be let in: %(count)d"), url)
-
-
-def _broken_plugins() -> list[Item]:
-    text, url = _("The plugin %(name)s could not be loaded."), reverse("admin:plugins")
-    return [Item(text % {"name": each.name}, url, True) for each in loading.loaded if each.error]
-
-
-ATTENTION: list[tuple[str, Callable[[], list[Item]]]] = [
-    ("conversation", _people_waiting),
-    ("turn", lambda: _troubles(troubles.no_worker())),
-    ("bot", lambda: _troubles(troubles.offline_bots())),
-    ("site", lambda: _troubles(troubles.low_disk())),
-    ("turn", lambda: _troubles(troubles.long_queue())),
-    ("budget", lambda: _troubles(troubles.full_budgets())),
-    ("site", _broken_plugins),
-    ("errorgroup", _errors),
-    ("approval", _approvals),
-    ("chat", _applicants),
-    ("delivery", _sends),
-]

@@ -16,11 +16,11 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from chat import links
-from chat.admin.base import LargeTableAdmin, RecordAdmin, badge, link, page, turn_link
+from chat.admin.base import DeletesWhole, LargeTableAdmin, RecordAdmin, badge, link, page
 from chat.knowledge import indexing, library, lookup
 from chat.knowledge.search import Hit
 from chat.models import Collection, CollectionState, Document, Miss
-from chat.models.assistants import validate_address
+from chat.models.validators import validate_address
 from chat.providers.registry import Clients
 from chat.text import one_line, storable
 
@@ -72,12 +72,8 @@ class CollectionForm(forms.ModelForm):
         return urls
 
 
-class DeletesDocuments(LargeTableAdmin):
+class DeletesDocuments(DeletesWhole, LargeTableAdmin):
     """Django would load every passage, to list it and again to delete it."""
-
-    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        names = [str(each) for each in objs]
-        return names, {self.opts.verbose_name_plural: len(names)}, set(), []
 
     def delete_model(self, request: HttpRequest, obj: Any) -> None:
         def delete() -> None:
@@ -140,9 +136,7 @@ class CollectionAdmin(DeletesDocuments):
 
     def try_view(self, request: HttpRequest, pk: int) -> HttpResponse:
         collection = self._visible(request, pk)
-        question = storable(request.POST.get("q", request.GET.get("q", ""))).strip()[
-            : lookup.LONGEST_QUESTION
-        ]
+        question = storable(request.POST.get("q", "")).strip()[: lookup.LONGEST_QUESTION]
         # It may call a model, so a link alone does not start it.
         hits = (
             async_to_sync(_find)(collection, question)
@@ -213,10 +207,6 @@ class MissAdmin(RecordAdmin):
     @admin.display(description=_("question"))
     def summary(self, miss: Miss) -> str:
         return one_line(miss.question, 200)
-
-    @admin.display(description=_("turn"))
-    def its_turn(self, miss: Miss) -> str:
-        return turn_link(miss.turn_id)
 
 
 async def _find(collection: Collection, question: str) -> list[Hit]:

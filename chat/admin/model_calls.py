@@ -10,7 +10,7 @@ from django.http import HttpRequest
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from chat.admin.base import RecordAdmin, badge, turn_link
+from chat.admin.base import RecordAdmin, badge
 from chat.admin.list_filters import DaysFilter, FormFilter
 from chat.admin.usage import KeyForm
 from chat.models import ModelCall, Split
@@ -100,7 +100,3 @@ class ModelCallAdmin(RecordAdmin):
     @admin.display(description=_("duration"))
     def took(self, call: ModelCall) -> str:
         return duration(call.duration_ms)
-
-    @admin.display(description=_("turn"))
-    def its_turn(self, call: ModelCall) -> str:
-        return turn_link(call.turn_id)

@@ -15,7 +15,7 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
 from chat import audit, people
-from chat.admin.base import RecordAdmin, badge, preformatted, turn_link
+from chat.admin.base import RecordAdmin, badge, preformatted
 from chat.admin.list_filters import ConditionFilter
 from chat.models import Approval, AuditEntry, DailyActivity, ToolCall, Turn
 from chat.models.people import MAY_APPROVE
@@ -100,10 +100,6 @@ class ToolCallAdmin(RecordAdmin):
     @admin.display(description=_("result"))
     def returned(self, call: ToolCall) -> str:
         return preformatted(call.result)
-
-    @admin.display(description=_("turn"))
-    def its_turn(self, call: ToolCall) -> str:
-        return turn_link(call.turn_id)
 
 
 @admin.register(Approval)

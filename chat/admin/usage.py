@@ -20,6 +20,7 @@ from chat.admin.base import RecordAdmin, page, require
 from chat.admin.charts import Chart, Point, bar_chart
 from chat.admin.list_filters import DaysForm
 from chat.models import AuditEntry, DailyUsage, ModelCall, Split
+from chat.text import is_number
 from chat.usage import reports
 from chat.usage.reports import Days, Figures
 
@@ -36,7 +37,7 @@ class KeyForm(forms.Form):
     def clean_key(self) -> str | None:
         """None for all. An empty one is for the calls that have no such thing."""
         key: str = self.cleaned_data["key"]
-        is_id = key.isascii() and key.isdecimal() and len(key) < 19
+        is_id = key.isascii() and is_number(key)
         if key and self.cleaned_data.get("split") in reports.NAMED_BY and not is_id:
             raise forms.ValidationError(gettext("That is not an id."))
         return key if "key" in self.data else None
@@ -97,7 +98,7 @@ def _report(
     days = Days(first, last)
     by_day = reports.usage_by_day(days, split, key)
     # Counting every key would take as long again, so the pages are known only one ahead.
-    number = min(int(page_number), 10**6) if page_number.isdecimal() and len(page_number) < 9 else 1
+    number = min(int(page_number), 10**6) if is_number(page_number) else 1
     keys = reports.ranking(days, split, by)[: max(number, 1) * ROWS + 1] if key is None else [key]
     shown = Paginator(list(keys), ROWS).get_page(number)
     names, figures = reports.names(split, shown), reports.usage_by_key(days, split, shown)

@@ -49,8 +49,8 @@ def present(known: Collection[str]) -> list[Trouble]:
 def no_worker() -> Iterator[Trouble]:
     if settings.REDIS_URL and not Process.objects.beating().filter(is_worker=True).exists():
         text = _("No worker is running, so nothing is answered. Start one: manage.py run_worker")
-        path = links.to_list(Turn, status="queued")
-        yield Trouble("workers", text, _("A worker is running again."), path, None, GRACE)
+        recovery = _("A worker is running again.")
+        yield Trouble("workers", text, recovery, links.to_list(Process), None, GRACE)
 
 
 def offline_bots() -> Iterator[Trouble]:

@@ -7,10 +7,9 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from chat.api import asking
-from chat.api.errors import body_of
 from chat.api.serializers import ChatRequestSerializer, ChatResponseSerializer
 from chat.models import Scope, Turn
-from chat.refusals import Refused
+from chat.refusals import Refused, body_of
 from chat.turns.answers import response_to
 
 

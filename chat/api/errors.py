@@ -16,17 +16,13 @@ from rest_framework.views import exception_handler
 from chat.database import UNAVAILABLE
 from chat.errors import record_error
 from chat.models import Reason
-from chat.refusals import NotFound, Refused, TooLarge, request_too_large
+from chat.refusals import NotFound, Refused, TooLarge, body_of, request_too_large
 
 logger = logging.getLogger(__name__)
 
 
 def error_response(status: int, code: str, message: str, **more: Any) -> Response:
     return Response({"error": {"code": code, "message": message, **more}}, status)
-
-
-def body_of(error: Refused) -> dict[str, Any]:
-    return {"error": {"code": error.code, "message": str(error), **getattr(error, "more", {})}}
 
 
 @csrf_exempt

@@ -13,6 +13,7 @@ from chat import limits
 from chat.api import asking
 from chat.api.keys import key_of
 from chat.models import Scope
+from chat.text import is_number
 
 
 class Newest(CursorPagination):
@@ -22,7 +23,7 @@ class Newest(CursorPagination):
     def decode_cursor(self, request: Any) -> Any:
         cursor = super().decode_cursor(request)
         position = str(cursor.position or 0) if cursor else "0"
-        if not (position.isdecimal() and len(position) < 19):
+        if not is_number(position):
             raise NotFound(self.invalid_cursor_message)
         return cursor
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from chat.channel import channels
+from chat.first_rows import unused_name
 from chat.models import Assistant, Bot, LanguageModel, Provider, Site
-from chat.startup import unused_name
 
 PROMPT = "You answer the customers of a sample shop, briefly and in their language."
 

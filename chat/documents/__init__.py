@@ -21,6 +21,8 @@ ZIP_FOLDERS = {"word/": "docx", "xl/": "xlsx"}
 PROBLEMS = {10: "encrypted", 11: "scanned", 12: "expanding"}
 _readers = threading.BoundedSemaphore(2)
 
+NO_TEXT = "(No text. It may be a scan.)"
+
 
 class Unreadable(Exception):
     def __init__(self, reading: str) -> None:

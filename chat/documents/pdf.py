@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pypdf import PdfReader
 from pypdf.errors import LimitReachedError
 
-from chat.documents import Unreadable
+from chat.documents import NO_TEXT, Unreadable
 
 # Fonts map some glyphs back to look-alikes: 人 to the radical ⼈, and "fi" to one ligature.
 LOOK_ALIKES = re.compile("[\u2f00-\u2fdf\uf900-\ufb06]")
@@ -28,6 +28,6 @@ def _pages(document: PdfReader) -> Iterator[str]:
         text = page.extract_text().strip()
         has_text |= bool(text)
         text = LOOK_ALIKES.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
-        yield f"[Page {number}]\n{text or '(No text. It may be a scan.)'}\n"
+        yield f"[Page {number}]\n{text or NO_TEXT}\n"
     if not has_text:
         raise Unreadable("scanned")

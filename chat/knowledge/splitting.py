@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from chat.documents import NO_TEXT
 from chat.knowledge import tables
 from chat.providers.tokens import estimate, fitting_length
 from chat.text import one_line
 
 TOKENS = 300
 PAGE = re.compile(r"\[Page (\d{1,9})\]")
-NO_TEXT = "(No text. It may be a scan.)"
 HEADING = re.compile(r"(#{1,6})\s+(\S.*)")
 RULE = re.compile(r"\|?[\s:|-]*-[\s:|-]*")
 UNDERLINE = re.compile(r"={3,}|-{3,}")

@@ -9,12 +9,12 @@ from django.conf import settings
 from django.db import migrations, models
 
 import chat.models.access
-import chat.models.assistants
 import chat.models.errors
 import chat.models.filters
 import chat.models.knowledge
 import chat.models.messages
 import chat.models.schedules
+import chat.models.validators
 from chat.operations.first_tables import AllAtOnce
 
 
@@ -26,6 +26,131 @@ class Migration(AllAtOnce):
     ]
 
     operations = [
+        migrations.CreateModel(
+            name="ApiKey",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        to=settings.AUTH_USER_MODEL,
+                        verbose_name="speaks for",
+                    ),
+                ),
+                (
+                    "scopes",
+                    models.JSONField(
+                        default=chat.models.access.usual_scopes, verbose_name="scopes"
+                    ),
+                ),
+                (
+                    "opening",
+                    models.CharField(editable=False, max_length=12, verbose_name="starts with"),
+                ),
+                ("digest", models.CharField(editable=False, max_length=64, unique=True)),
+                (
+                    "created_at",
+                    models.DateTimeField(
+                        default=django.utils.timezone.now, editable=False, verbose_name="added"
+                    ),
+                ),
+                ("expires_at", models.DateTimeField(blank=True, null=True, verbose_name="expires")),
+                (
+                    "revoked_at",
+                    models.DateTimeField(editable=False, null=True, verbose_name="revoked"),
+                ),
+                (
+                    "used_at",
+                    models.DateTimeField(editable=False, null=True, verbose_name="last used"),
+                ),
+            ],
+            options={
+                "verbose_name": "API key",
+                "verbose_name_plural": "API keys",
+            },
+        ),
+        migrations.CreateModel(
+            name="Invite",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("note", models.CharField(max_length=200, verbose_name="for whom")),
+                (
+                    "uses_left",
+                    models.PositiveIntegerField(
+                        default=1,
+                        validators=[
+                            django.core.validators.MinValueValidator(0),
+                            django.core.validators.MaxValueValidator(10000),
+                        ],
+                        verbose_name="uses left",
+                    ),
+                ),
+                (
+                    "expires_at",
+                    models.DateTimeField(
+                        default=chat.models.access.in_a_week, verbose_name="expires"
+                    ),
+                ),
+                (
+                    "trusted",
+                    models.BooleanField(
+                        default=True,
+                        help_text="May use what is kept for trusted people.",
+                        verbose_name="trusted",
+                    ),
+                ),
+                ("digest", models.CharField(editable=False, max_length=64, unique=True)),
+            ],
+            options={
+                "verbose_name": "invitation",
+                "verbose_name_plural": "invitations",
+            },
+        ),
+        migrations.CreateModel(
+            name="GuestUse",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("address", models.CharField(max_length=64)),
+                ("kind", models.CharField(max_length=10)),
+                ("at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
+            ],
+            options={
+                "default_permissions": (),
+                "indexes": [models.Index(fields=["address", "kind", "at"], name="guest_use")],
+            },
+        ),
+        migrations.CreateModel(
+            name="Imported",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("key", models.CharField(max_length=600, unique=True)),
+                ("row", models.BigIntegerField()),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
         migrations.CreateModel(
             name="Provider",
             fields=[
@@ -47,7 +172,7 @@ class Migration(AllAtOnce):
                         blank=True,
                         help_text="Such as https://api.deepseek.com or http://localhost:11434/v1.",
                         max_length=500,
-                        validators=[chat.models.assistants.validate_base_url],
+                        validators=[chat.models.validators.validate_base_url],
                         verbose_name="base URL",
                     ),
                 ),
@@ -219,7 +344,7 @@ class Migration(AllAtOnce):
                         blank=True,
                         default=dict,
                         help_text='Added to each request, such as {"seed": 1}.',
-                        validators=[chat.models.assistants.validate_extra_request],
+                        validators=[chat.models.validators.validate_extra_request],
                         verbose_name="extra request JSON",
                     ),
                 ),
@@ -468,131 +593,6 @@ class Migration(AllAtOnce):
             },
         ),
         migrations.CreateModel(
-            name="ApiKey",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                (
-                    "user",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        to=settings.AUTH_USER_MODEL,
-                        verbose_name="speaks for",
-                    ),
-                ),
-                (
-                    "scopes",
-                    models.JSONField(
-                        default=chat.models.access.usual_scopes, verbose_name="scopes"
-                    ),
-                ),
-                (
-                    "opening",
-                    models.CharField(editable=False, max_length=12, verbose_name="starts with"),
-                ),
-                ("digest", models.CharField(editable=False, max_length=64, unique=True)),
-                (
-                    "created_at",
-                    models.DateTimeField(
-                        default=django.utils.timezone.now, editable=False, verbose_name="added"
-                    ),
-                ),
-                ("expires_at", models.DateTimeField(blank=True, null=True, verbose_name="expires")),
-                (
-                    "revoked_at",
-                    models.DateTimeField(editable=False, null=True, verbose_name="revoked"),
-                ),
-                (
-                    "used_at",
-                    models.DateTimeField(editable=False, null=True, verbose_name="last used"),
-                ),
-            ],
-            options={
-                "verbose_name": "API key",
-                "verbose_name_plural": "API keys",
-            },
-        ),
-        migrations.CreateModel(
-            name="Invite",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("note", models.CharField(max_length=200, verbose_name="for whom")),
-                (
-                    "uses_left",
-                    models.PositiveIntegerField(
-                        default=1,
-                        validators=[
-                            django.core.validators.MinValueValidator(0),
-                            django.core.validators.MaxValueValidator(10000),
-                        ],
-                        verbose_name="uses left",
-                    ),
-                ),
-                (
-                    "expires_at",
-                    models.DateTimeField(
-                        default=chat.models.access.in_a_week, verbose_name="expires"
-                    ),
-                ),
-                (
-                    "trusted",
-                    models.BooleanField(
-                        default=True,
-                        help_text="May use what is kept for trusted people.",
-                        verbose_name="trusted",
-                    ),
-                ),
-                ("digest", models.CharField(editable=False, max_length=64, unique=True)),
-            ],
-            options={
-                "verbose_name": "invitation",
-                "verbose_name_plural": "invitations",
-            },
-        ),
-        migrations.CreateModel(
-            name="GuestUse",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("address", models.CharField(max_length=64)),
-                ("kind", models.CharField(max_length=10)),
-                ("at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
-            ],
-            options={
-                "default_permissions": (),
-                "indexes": [models.Index(fields=["address", "kind", "at"], name="guest_use")],
-            },
-        ),
-        migrations.CreateModel(
-            name="Imported",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("key", models.CharField(max_length=600, unique=True)),
-                ("row", models.BigIntegerField()),
-            ],
-            options={
-                "default_permissions": (),
-            },
-        ),
-        migrations.CreateModel(
             name="Site",
             fields=[
                 (
@@ -649,7 +649,7 @@ class Migration(AllAtOnce):
                         blank=True,
                         help_text="Needed for SearXNG, whose settings must allow the json format.",
                         max_length=500,
-                        validators=[chat.models.assistants.validate_base_url],
+                        validators=[chat.models.validators.validate_base_url],
                         verbose_name="its address",
                     ),
                 ),
@@ -730,13 +730,16 @@ class Migration(AllAtOnce):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("name", models.CharField(max_length=300)),
+                ("name", models.CharField(max_length=300, verbose_name="name")),
                 ("token", models.UUIDField(unique=True)),
                 (
                     "beat_at",
-                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now()),
+                    models.DateTimeField(
+                        db_default=django.db.models.functions.datetime.Now(),
+                        verbose_name="last heartbeat",
+                    ),
                 ),
-                ("is_worker", models.BooleanField(default=False)),
+                ("is_worker", models.BooleanField(default=False, verbose_name="is a worker")),
                 ("terms", models.JSONField(default=dict)),
                 ("free_bytes", models.BigIntegerField(null=True)),
             ],
@@ -3494,7 +3497,7 @@ class Migration(AllAtOnce):
                     models.CharField(
                         blank=True,
                         max_length=500,
-                        validators=[chat.models.assistants.validate_address],
+                        validators=[chat.models.validators.validate_address],
                         verbose_name="address",
                     ),
                 ),

@@ -1,13 +1,6 @@
 from chat.models.access import ApiKey, GuestUse, Imported, Invite, Scope
 from chat.models.alerts import Alert, AlertRecipient, Incident
-from chat.models.assistants import (
-    Approver,
-    Assistant,
-    Fallback,
-    LanguageModel,
-    Provider,
-    ToolAccess,
-)
+from chat.models.assistants import Approver, Assistant, Fallback, ToolAccess
 from chat.models.audit import AuditEntry
 from chat.models.bots import Bot, BotState, CommandAccess
 from chat.models.budgets import Budget
@@ -32,6 +25,7 @@ from chat.models.mcp import McpServer, McpTool
 from chat.models.messages import Attachment, Feedback, Message, MessageWords
 from chat.models.people import Identity, Person
 from chat.models.prompts import PromptPiece, Replay
+from chat.models.providers import LanguageModel, Provider
 from chat.models.reasons import Reason
 from chat.models.schedules import Schedule
 from chat.models.site import Process, Site

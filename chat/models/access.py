@@ -7,7 +7,7 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from chat.models.assistants import between
+from chat.models.validators import between
 
 
 def digest_of(secret: str) -> str:

@@ -6,10 +6,10 @@ from django.db import models
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from chat.models.assistants import LanguageModel
 from chat.models.bots import Bot
 from chat.models.conversations import Chat
 from chat.models.people import Person
+from chat.models.providers import LanguageModel
 
 
 class Budget(models.Model):

@@ -5,10 +5,11 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from chat.models.assistants import Approver, Assistant, LanguageModel
+from chat.models.assistants import Approver, Assistant
 from chat.models.bots import Bot
 from chat.models.conversations import Chat
 from chat.models.people import Identity
+from chat.models.providers import LanguageModel
 from chat.models.reasons import Reason
 from chat.models.turns import Turn
 from chat.text import storable_json

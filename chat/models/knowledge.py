@@ -2,9 +2,11 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from chat.models.assistants import Assistant, LanguageModel, between
+from chat.models.assistants import Assistant
 from chat.models.messages import Attachment, new_key
+from chat.models.providers import LanguageModel
 from chat.models.turns import Turn
+from chat.models.validators import between
 
 
 class Collection(models.Model):

@@ -7,7 +7,7 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from chat import redaction, vault
-from chat.models.assistants import between, validate_address
+from chat.models.validators import between, validate_address
 
 SECRET_NAME = re.compile("key|token|secret|pass|auth|cookie", re.IGNORECASE)
 

@@ -1,8 +1,8 @@
 from django.db import models
 from django.utils import timezone
 
-from chat.models.assistants import LanguageModel
 from chat.models.conversations import Conversation
+from chat.models.providers import LanguageModel
 from chat.models.turns import Turn
 
 

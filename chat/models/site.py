@@ -11,7 +11,7 @@ from django.db.models.functions import Now
 from django.utils.translation import gettext_lazy as _
 
 from chat import vault
-from chat.models.assistants import between, validate_base_url
+from chat.models.validators import between, validate_base_url
 
 SILENCE = timedelta(seconds=15)  # after which a process is taken for dead
 
@@ -132,10 +132,10 @@ class ProcessQuerySet(models.QuerySet["Process"]):
 class Process(models.Model):
     """A running process of nbot, alive for as long as its heart beats on the database's clock."""
 
-    name = models.CharField(max_length=300)
+    name = models.CharField(_("name"), max_length=300)
     token = models.UUIDField(unique=True)
-    beat_at = models.DateTimeField(db_default=Now())
-    is_worker = models.BooleanField(default=False)
+    beat_at = models.DateTimeField(_("last heartbeat"), db_default=Now())
+    is_worker = models.BooleanField(_("is a worker"), default=False)
     # A digest of each setting that processes on one database must agree on.
     terms = models.JSONField(default=dict)
     free_bytes = models.BigIntegerField(null=True)  # on its machine's disk

@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from chat.models import LanguageModel, Provider
 from chat.providers.anthropic_events import EventsReader
-from chat.providers.base import USUAL_REPLY, Entry, Json, Prompt, Reply
+from chat.providers.base import Entry, Json, Prompt, Reply, reply_tokens
 from chat.providers.deadlines import deadlines
 from chat.providers.http import HttpProtocol, parse_event
 from chat.providers.loose import dict_of
@@ -34,7 +34,7 @@ class Anthropic(HttpProtocol):
     def check_model(cls, model: LanguageModel) -> None:
         if (model.temperature or 0) > 1:
             raise ValidationError(_("Anthropic's temperature is at most 1."))
-        if model.thinking and _most_tokens(model) < 2 * LEAST_THINKING:
+        if model.thinking and reply_tokens(model) < 2 * LEAST_THINKING:
             raise ValidationError(_("Thinking needs an output cap of at least 2048."))
 
     def headers(self, provider: Provider) -> dict[str, str]:
@@ -61,7 +61,7 @@ class Anthropic(HttpProtocol):
 
 
 def request_body(model: LanguageModel, prompt: Prompt) -> Json:
-    body: Json = {"model": model.name, "max_tokens": _most_tokens(model), "stream": True}
+    body: Json = {"model": model.name, "max_tokens": reply_tokens(model), "stream": True}
     body["messages"] = messages = _messages(prompt.entries)
     # One mark after the system prompt and tools, and one at the end for the next turn to find.
     messages[-1]["content"][-1] |= CACHED
@@ -90,10 +90,6 @@ def _url(provider: Provider, path: str) -> str:
     return (
         f"{provider.base_url.rstrip('/').removesuffix('/messages').removesuffix('/v1')}/v1/{path}"
     )
-
-
-def _most_tokens(model: LanguageModel) -> int:
-    return model.output_cap or min(USUAL_REPLY, model.context_window // 4)
 
 
 def _may_think(entries: list[Entry]) -> bool:

@@ -69,8 +69,11 @@ class Shape:
 
     @classmethod
     def of(cls, model: LanguageModel) -> "Shape":
-        reply = model.output_cap or min(USUAL_REPLY, model.context_window // 4)
-        return cls(model.context_window - reply, model.calls_tools, model.sees_images)
+        return cls(model.context_window - reply_tokens(model), model.calls_tools, model.sees_images)
+
+
+def reply_tokens(model: LanguageModel) -> int:
+    return model.output_cap or min(USUAL_REPLY, model.context_window // 4)
 
 
 @dataclass(frozen=True, slots=True)

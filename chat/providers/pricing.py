@@ -30,6 +30,10 @@ def cost_of(model: LanguageModel, usage: Usage, at: datetime) -> tuple[int | Non
     return None, ""
 
 
+def image_cost(model: LanguageModel) -> int | None:
+    return None if model.image_price is None else round(model.image_price * 10**9)
+
+
 def listed_window(model: LanguageModel) -> int | None:
     listed = _listed(model, Usage(0, 0), None)
     return listed[1] if listed else None

@@ -12,7 +12,7 @@ from chat import budgets, chats
 from chat.database import lock
 from chat.models import LanguageModel, ModelCall, Provider, Reason, Turn, quick
 from chat.providers.base import Prompt, Reply, Usage
-from chat.providers.pricing import cost_of
+from chat.providers.pricing import cost_of, image_cost
 from chat.providers.registry import shared_cap
 from chat.providers.tokens import estimate
 from chat.text import storable, storable_json
@@ -138,8 +138,8 @@ def _billing(attempt: Attempt, output: str, answered: bool) -> dict[str, Any]:
     """Missing counts are estimated and marked so. A call that never got going has none."""
     reply, usage = attempt.reply, attempt.reply.usage
     purpose, model = attempt.row.purpose, attempt.model
-    if purpose == ModelCall.Purpose.IMAGE and answered and model.image_price is not None:
-        return {"cost": round(model.image_price * 10**9), "currency": model.currency}
+    if purpose == ModelCall.Purpose.IMAGE and answered and (price := image_cost(model)) is not None:
+        return {"cost": price, "currency": model.currency}
     is_text = purpose not in (ModelCall.Purpose.TRANSCRIPTION, ModelCall.Purpose.IMAGE)
     if usage is None and not (is_text and (answered or reply.first_token_at)):
         return {}

@@ -1,9 +1,11 @@
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 from django.utils import timezone
 
 from channels_app.bots import previews
+from channels_app.bots.sender import Sender
 from chat.models import Attachment, Chat, Delivery, ErrorEvent, LanguageModel, Message, Turn
 from chat.turns.commands import commands
 from tests.bots.test_every_platform import statuses
@@ -314,3 +316,16 @@ def test_a_whole_preview_that_was_not_confirmed_is_not_sent_again(streaming, mod
     gate.open()
     eventually(lambda: Delivery.objects.count() == 2)
     assert (statuses(), streaming.texts()) == (["unknown"] * 2, ["All of it."])
+
+
+def test_a_part_taken_before_a_long_freeze_is_not_sent_on_that_claim(telegram, monkeypatch):
+    take = Sender._take
+
+    def then_freeze(*arguments):
+        if taken := take(*arguments):
+            monkeypatch.setattr(Sender, "_take", take)
+        return taken and replace(taken, taken_at=taken.taken_at - 20)
+
+    monkeypatch.setattr(Sender, "_take", then_freeze)
+    assert telegram.ask("hi") == "You said: hi"
+    assert (Delivery.objects.get().attempts, len(telegram.calls["sendMessage"])) == (2, 1)

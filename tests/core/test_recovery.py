@@ -5,7 +5,22 @@ import pytest
 from django.db import OperationalError
 from django.utils import timezone
 
-from chat.models import Conversation, Message, ModelCall, Process, Reason, ToolAccess, Turn
+from chat import holding
+from chat.models import (
+    Bot,
+    BotState,
+    Conversation,
+    LanguageModel,
+    Message,
+    ModelCall,
+    Process,
+    Provider,
+    Reason,
+    ToolAccess,
+    ToolCall,
+    Turn,
+)
+from chat.providers.base import Prompt, Reply, ToolRequest
 from chat.tools import tool
 from chat.turns import queue, recovery
 from chat.turns.calls import Superseded
@@ -14,7 +29,7 @@ from chat.turns.recovery import Heart
 from tests.fakes.openai import call, say
 from tests.fakes.server import Gate
 from tests.support import eventually
-from tests.talking import Talker, ended
+from tests.talking import Talker, edit, ended
 
 
 @pytest.fixture
@@ -130,3 +145,36 @@ def test_deleting_a_conversation_in_mid_answer_harms_nothing(ann, model, node):
     gate.open()
     eventually(lambda: not node.runner.busy)
     assert ann.ask("again").final_content == "You said: again"
+
+
+def test_a_dead_process_leaves_no_call_running_to_fill_a_providers_cap(elsewhere, start_node):
+    edit(Provider, calls_at_once=1)
+    theirs = ModelCall.objects.create(
+        purpose="summary", model=LanguageModel.objects.get(), process=elsewhere.pk
+    )
+    start_node()
+    turn = Talker("ann").send("hi")
+    eventually(lambda: status_of(turn) == "running")
+    assert ModelCall.objects.count() == 1
+    recovery._bury(elsewhere.pk, elsewhere.token, crashed=True)
+    assert ended(turn).status == "answered"
+    assert ModelCall.objects.get(pk=theirs.pk).status == "lost"
+
+
+def test_a_write_that_held_and_is_tried_again_adds_no_second_tool_call(elsewhere):
+    turn = queue.claim(Talker("ann").send("hi").chat_id, elsewhere.pk).turn
+    journal, reply = Journal.open(turn), Reply()
+    journal.begin_call(LanguageModel.objects.get(), Prompt("", []), reply)
+    reply.tool_requests, attempt = [ToolRequest("1", "order", "{}")], journal.attempt
+    journal.end_call()
+    journal.attempt = attempt  # as when the connection broke before the commit was confirmed
+    with pytest.raises(Superseded):
+        journal.end_call()
+    assert ToolCall.objects.count() == 1
+
+
+def test_a_former_holder_cannot_move_a_bots_cursor(elsewhere):
+    bot = Bot.objects.first().pk
+    holding.seize(bot, elsewhere.pk)
+    holding.report(bot, elsewhere.pk + 1, {"cursor": {"at": 1}, "last_error": "late"})
+    assert list(BotState.objects.values_list("cursor", "last_error")) == [({}, "late")]

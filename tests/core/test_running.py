@@ -9,9 +9,10 @@ from chat import chores
 from chat.chat_models import Attachment as File
 from chat.models import Assistant, LanguageModel, Message, ModelCall, Reason, Site, Turn
 from chat.node import Node
+from chat.providers import sse
 from chat.turns import actions, admission, queue
 from chat.turns.answers import response_to
-from tests.fakes.openai import delta, say
+from tests.fakes.openai import HANG_UP, delta, say
 from tests.fakes.server import Gate
 from tests.samples import png
 from tests.support import eventually
@@ -278,3 +279,18 @@ def test_finding_the_next_turn_never_reads_the_history(site, sql):
         for statement in f"{explain} {sql % latest.chat_id}".split(";"):
             cursor.execute(statement)
         assert "open_turns" in str(cursor.fetchall())
+
+
+def test_streams_that_are_read_less_often_lose_no_text_even_when_cut(ann, model, monkeypatch):
+    monkeypatch.setattr(sse, "FEW_STREAMS", 0)
+    monkeypatch.setattr(sse, "PAUSE_A_STREAM", 0.05)
+    opening = [delta(content=letter) for letter in "abcd"]
+    for ending, reason in ((say("e"), ""), ([delta(content="e"), HANG_UP], "cut")):
+        model.will([*opening, gate := Gate(), *ending])
+        turn = ann.send("hi")
+        gate.wait_until_reached()
+        gate.open()
+        assert (ended(turn).reason, turn.messages.get(role="assistant").content) == (
+            reason,
+            "abcde",
+        )

@@ -48,7 +48,13 @@ def test_a_key_reads_its_own_rows_and_only_a_wider_scope_reads_others(api, node,
         assert api(other, f"{name}/{rows[0]['id']}/").json()["error"]["code"] == "not_found"
     content = f"attachments/{api(shop, 'attachments/').json()['results'][0]['id']}/content/"
     assert (api(shop, content).getvalue(), api(other, content).status_code) == (b"hi", 404)
-    assert "scope read" in api(shop, "usage/").json()["error"]["message"]
+    for name in ("usage", "model-calls"):
+        assert "scope read" in api(shop, f"{name}/").json()["error"]["message"]
+    billed = api(reader, "model-calls/").json()["results"]
+    assert [(row["request_id"], row["input_tokens"]) for row in billed] == [
+        ("req-2", 100),
+        ("req-1", 100),
+    ]
     assert api(reader, "chat/", {"conversation_id": "c", "content": "x"}).status_code == 403
 
 

@@ -3,6 +3,7 @@ from django.utils.translation import gettext_lazy as _
 
 from chat.models import Reason, ToolCall, Turn
 from chat.refusals import NotYours, Refused
+from chat.text import is_number
 from chat.turns import actions, approvals
 from chat.turns.addenda import calls_in_full
 from chat.turns.commands.registry import Call, Forbidden, command
@@ -33,7 +34,7 @@ def _answer(call: Call, is_approved: bool) -> Turn:
 def _turn_meant(call: Call, is_operator: bool) -> Turn:
     """By its button or number, or else the only request here that the sender may answer."""
     nothing = Refused("nothing", gettext("Nothing is waiting for approval."))
-    number = int(call.argument) if call.argument.isdecimal() and len(call.argument) < 19 else None
+    number = int(call.argument) if is_number(call.argument) else None
     if pk := call.arrival.envelope.details.about_turn or number:
         asking = Turn.objects.filter(chat_id=call.turn.chat_id, reason__in=ASKED)
         if (turn := asking.filter(pk=pk).first()) is None:

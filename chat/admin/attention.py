@@ -1,0 +1,119 @@
+"""What the home page lists as needing attention."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from django.db.models import QuerySet
+from django.urls import reverse
+from django.utils.translation import gettext as _
+
+from chat import links
+from chat.alerts import troubles
+from chat.models import (
+    Approval,
+    Chat,
+    Conversation,
+    Delivery,
+    ErrorGroup,
+)
+from chat.models.deliveries import TROUBLED
+from chat.plugins import loading
+from chat.takeover import desk
+from chat.turns import approvals
+
+MOST_LISTED = 5
+
+
+@dataclass(frozen=True)
+class Item:
+    text: str
+    url: str
+    is_urgent: bool = False
+
+
+def _counted(rows: QuerySet, text: str, url: str) -> list[Item]:
+    return [Item(text % {"count": count}, url)] if (count := rows.count()) else []
+
+
+def _troubles(found: Iterator[troubles.Trouble]) -> list[Item]:
+    """A budget that is used up need not be listed as nearly so too."""
+    return list(
+        {each.path: Item(each.text, each.path, bool(each.recovery_text)) for each in found}.values()
+    )
+
+
+def _people_waiting() -> list[Item]:
+    waiting = desk.with_staff().select_related("starter").order_by("taken_at")
+    unattended = waiting.filter(taken_by="")[:MOST_LISTED]
+    text = _("%(name)s is waiting for a person.")
+    return [
+        *(
+            Item(text % {"name": each.starter}, f"{links.to(each)}#takeover", True)
+            for each in unattended
+        ),
+        *_counted(
+            waiting.exclude(pk__in=[each.pk for each in unattended]),
+            _("Conversations with staff: %(count)d"),
+            links.to_list(Conversation, **{"with": "staff"}),
+        ),
+    ]
+
+
+def _errors() -> list[Item]:
+    unresolved = ErrorGroup.objects.filter(state__in=ErrorGroup.UNRESOLVED).order_by("-last_seen")
+    latest = unresolved[:MOST_LISTED]
+    return [
+        *(Item(f"{each.source}: {each} ×{each.count:,}", links.to(each), True) for each in latest),
+        *_counted(
+            unresolved.exclude(pk__in=[each.pk for each in latest]),
+            _("More unresolved errors: %(count)d"),
+            links.to_list(ErrorGroup, state="open"),
+        ),
+    ]
+
+
+def _sends() -> list[Item]:
+    texts = {
+        Delivery.Status.UNKNOWN: _("Messages that may not have been sent: %(count)d"),
+        Delivery.Status.FAILED: _("Messages that could not be sent: %(count)d"),
+    }
+    troubled = Delivery.objects.filter(TROUBLED, is_preview=False)
+    return [
+        item
+        for status, text in texts.items()
+        for item in _counted(
+            troubled.filter(status=status), text, links.to_list(Delivery, status=status)
+        )
+    ]
+
+
+def _approvals() -> list[Item]:
+    url = links.to_list(Approval, approval__exact="waiting")
+    return _counted(approvals.waiting(), _("Tool calls waiting for approval: %(count)d"), url)
+
+
+def _applicants() -> list[Item]:
+    waiting = Chat.objects.filter(approval=Chat.Approval.WAITING)
+    url = links.to_list(Chat, approval__exact="waiting")
+    return _counted(waiting, _("People and groups waiting to be let in: %(count)d"), url)
+
+
+def _broken_plugins() -> list[Item]:
+    text, url = _("The plugin %(name)s could not be loaded."), reverse("admin:plugins")
+    return [Item(text % {"name": each.name}, url, True) for each in loading.loaded if each.error]
+
+
+# Each with the model that its reader must be able to view.
+ATTENTION: list[tuple[str, Callable[[], list[Item]]]] = [
+    ("conversation", _people_waiting),
+    ("process", lambda: _troubles(troubles.no_worker())),
+    ("bot", lambda: _troubles(troubles.offline_bots())),
+    ("site", lambda: _troubles(troubles.low_disk())),
+    ("turn", lambda: _troubles(troubles.long_queue())),
+    ("budget", lambda: _troubles(troubles.full_budgets())),
+    ("site", _broken_plugins),
+    ("errorgroup", _errors),
+    ("approval", _approvals),
+    ("chat", _applicants),
+    ("delivery", _sends),
+]

@@ -1,0 +1,172 @@
+from decimal import Decimal
+from functools import cached_property
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.core.validators import MinValueValidator
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from chat import vault
+from chat.models.validators import between, validate_base_url, validate_extra_request
+
+
+class Provider(models.Model):
+    """Somewhere that models answer from."""
+
+    name = models.CharField(_("name"), max_length=100, unique=True)
+    preset = models.CharField(_("preset"), max_length=40, blank=True)
+    protocol = models.CharField(_("protocol"), max_length=40, default="openai")
+    base_url = models.CharField(
+        _("base URL"),
+        max_length=500,
+        blank=True,
+        validators=[validate_base_url],
+        help_text=_("Such as https://api.deepseek.com or http://localhost:11434/v1."),
+    )
+    sealed_key = models.TextField(blank=True, editable=False)
+    sealed_proxy = models.TextField(blank=True, editable=False)
+    output_cap_field = models.CharField(
+        _("name of the output cap"),
+        max_length=30,
+        blank=True,
+        choices=[(name, name) for name in ("max_tokens", "max_completion_tokens")],
+        help_text=_("Unset: max_completion_tokens for OpenAI itself, max_tokens elsewhere."),
+    )
+    ask_for_usage = models.BooleanField(
+        _("ask for token counts"),
+        default=True,
+        help_text=_("Turn this off if the server refuses stream_options."),
+    )
+    calls_at_once = models.PositiveIntegerField(
+        _("calls at once"),
+        null=True,
+        blank=True,
+        validators=between(1, 10_000),
+        help_text=_(
+            "In each process. Unset: 5 for Hunyuan, 4 for local models, and no cap elsewhere."
+        ),
+    )
+    first_token_timeout = models.PositiveIntegerField(
+        _("seconds to wait for the first token"), default=120, validators=between(1, 3600)
+    )
+    answer_timeout = models.PositiveIntegerField(
+        _("seconds to wait for the whole answer"), default=600, validators=between(1, 3600)
+    )
+    from_environment = models.BooleanField(
+        _("set by the environment"), default=False, editable=False
+    )
+
+    class Meta:
+        verbose_name = _("provider")
+        verbose_name_plural = _("providers")
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @cached_property
+    def key(self) -> str:
+        return vault.unseal(self.sealed_key)
+
+    @cached_property
+    def proxy(self) -> str:
+        return vault.unseal(self.sealed_proxy)
+
+    def set_key(self, key: str) -> None:
+        self.key, self.sealed_key = key, vault.seal(key)
+
+    def set_proxy(self, proxy: str) -> None:
+        self.proxy, self.sealed_proxy = proxy, vault.seal(proxy)
+
+
+def price_field(label: Any) -> "models.DecimalField[Decimal | None, Decimal | None]":
+    return models.DecimalField(
+        label,
+        max_digits=12,
+        decimal_places=6,
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(0)],
+    )
+
+
+class LanguageModel(models.Model):
+    """One model of a provider: what it can do, how it is asked, and what it costs."""
+
+    provider = models.ForeignKey(
+        Provider, models.PROTECT, related_name="models", verbose_name=_("provider")
+    )
+    name = models.CharField(
+        _("name"),
+        max_length=300,
+        help_text=_("The provider's name for it. For a local model, a hub id or a folder."),
+    )
+    context_window = models.PositiveIntegerField(
+        _("context window"),
+        default=32_768,
+        validators=between(512, 10_000_000),
+        help_text=_("In tokens. Older turns are left out of a request that would not fit."),
+    )
+    calls_tools = models.BooleanField(_("can call tools"), default=True)
+    sees_images = models.BooleanField(_("can see images"), default=False)
+    makes_embeddings = models.BooleanField(
+        _("is an embedding model"),
+        default=False,
+        help_text=_("For searching knowledge. It cannot chat."),
+    )
+    temperature = models.FloatField(
+        _("temperature"), null=True, blank=True, validators=between(0, 2)
+    )
+    top_p = models.FloatField(_("top-p"), null=True, blank=True, validators=between(0, 1))
+    output_cap = models.PositiveIntegerField(
+        _("output cap"),
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(1)],
+        help_text=_("The most tokens in one reply."),
+    )
+    thinking = models.BooleanField(
+        _("thinking"),
+        null=True,
+        blank=True,
+        choices=[(None, _("As the model likes")), (True, _("On")), (False, _("Off"))],
+    )
+    extra_request = models.JSONField(
+        _("extra request JSON"),
+        default=dict,
+        blank=True,
+        validators=[validate_extra_request],
+        help_text=_('Added to each request, such as {"seed": 1}.'),
+    )
+    currency = models.CharField(
+        _("currency"), max_length=3, default="USD", choices=[("USD", "USD"), ("CNY", "CNY")]
+    )
+    input_price = price_field(_("input price"))
+    cached_price = price_field(_("cached input price"))
+    cache_write_price = price_field(_("cache write price"))
+    output_price = price_field(_("output price"))
+    total_price = price_field(_("or one price for all tokens"))
+    image_price = price_field(_("or a price for each image made"))
+    from_environment = models.BooleanField(
+        _("set by the environment"), default=False, editable=False
+    )
+
+    class Meta:
+        verbose_name = _("model")
+        verbose_name_plural = _("models")
+        constraints = [models.UniqueConstraint(fields=["provider", "name"], name="model_unique")]
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def clean(self) -> None:
+        if self.extra_request is None:
+            self.extra_request = {}
+        elif self.extra_request in ([], ""):  # Django runs no validator on an empty value.
+            validate_extra_request(self.extra_request)
+        if self.output_cap and self.context_window and self.output_cap >= self.context_window:
+            raise ValidationError({"output_cap": _("This must be less than the context window.")})
+        if (self.input_price is None) != (self.output_price is None):
+            raise ValidationError(_("Enter both the input and the output price, or neither."))
