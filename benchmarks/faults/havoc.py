@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
+from itertools import cycle
 from random import Random
 
 from benchmarks.faults.model import Pause
@@ -15,6 +16,7 @@ Fault = Callable[[], Awaitable[None]]
 RESTART_SECONDS = 6  # A process that has just been killed is left alone for this long.
 # The first is too short to be taken for a death, and the second is not.
 FREEZE_SECONDS = (4, 20)
+OUTAGE_SECONDS = (0, 12)  # The second is longer than nbot waits for a connection.
 
 
 class Havoc:
@@ -24,7 +26,8 @@ class Havoc:
         self._running: list[asyncio.Task[None]] = []
         self._afflicted: set[Process] = set()
         self._deck = self._deal()
-        self._postgres = asyncio.Lock()
+        self._postgres, self._redis = asyncio.Lock(), asyncio.Lock()
+        self._postgres_outages = cycle(OUTAGE_SECONDS)
 
     def strike(self) -> None:
         name, fault = next(self._deck)
@@ -55,6 +58,7 @@ class Havoc:
         if stage.is_cluster:
             deck += [("freeze", partial(self._freeze, kind)) for kind in kinds]
             deck += [("restart PostgreSQL", self._restart_postgres), ("empty Redis", self._flush)]
+            deck += [("restart Redis", self._restart_redis)]
         while True:
             yield from self.random.sample(deck, len(deck))
 
@@ -81,12 +85,21 @@ class Havoc:
 
     async def _restart_postgres(self) -> None:
         """`immediate` is a crash: it recovers from its log."""
-        mode = self.random.choice(("fast", "immediate"))
+        mode, seconds = self.random.choice(("fast", "immediate")), next(self._postgres_outages)
         async with self._postgres:
-            await asyncio.to_thread(self.stage.install.postgres.control, "restart", "-m", mode)
+            await asyncio.to_thread(self.stage.install.postgres.control, "stop", "-m", mode)
+            await asyncio.sleep(seconds)
+            await asyncio.to_thread(self.stage.install.postgres.control, "start")
+
+    async def _restart_redis(self) -> None:
+        async with self._redis:
+            self.stage.install.redis.kill()
+            await asyncio.sleep(3)
+            await asyncio.to_thread(self.stage.install.redis.start)
 
     async def _flush(self) -> None:
-        await asyncio.to_thread(self.stage.install.redis.call, "FLUSHALL")
+        async with self._redis:
+            await asyncio.to_thread(self.stage.install.redis.call, "FLUSHALL")
 
     async def _cut(self, name: str) -> None:
         self.stage.lines[name].cut()

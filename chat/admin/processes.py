@@ -13,7 +13,7 @@ from chat.models import Bot, Process, Turn
 
 @admin.register(Process)
 class ProcessAdmin(RecordAdmin):
-    list_display = ["name", "is_worker", "turns", "bots", "beat_at", "free"]
+    list_display = ["name", "turns", "bots", "beat_at", "free"]
     list_display_links = None
     fields = ["name", "is_worker", "beat_at"]
     ordering = ["name"]

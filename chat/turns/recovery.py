@@ -2,6 +2,7 @@
 
 import os
 import socket
+import sys
 import time
 import uuid
 from collections.abc import Container
@@ -89,7 +90,7 @@ class Heart:
 
     def _register(self) -> None:
         about = {
-            "name": f"{socket.gethostname()}, pid {os.getpid()}",
+            "name": ", ".join([*sys.argv[1:2], socket.gethostname(), f"pid {os.getpid()}"])[-300:],
             "terms": self.terms,
             "is_worker": self.is_worker,
             "free_bytes": disk.free_here(),
