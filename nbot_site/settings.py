@@ -238,6 +238,8 @@ LOGGING = {
             name: {"level": "WARNING"}
             for name in ("axes", "botocore", "daphne", "markdown_it", "PIL", "taskiq", "urllib3")
         },
-        "channels_redis": {"level": "CRITICAL"},  # It prints a traceback each second of an outage.
+        # nbot reports an outage itself. These would at every try.
+        "channels_redis": {"level": "CRITICAL"},
+        "psycopg.pool": {"level": "ERROR"},
     },
 }

@@ -64,8 +64,9 @@ class Station:
             self._tasks[0].cancel()
 
     async def close(self) -> None:
+        own, self._tasks = self._tasks, []
         await self.sender.close()  # while the connection is still there to answer
-        tasks = [*self._tasks, *self.fetcher.tasks.values()]
+        tasks = [*own, *self.fetcher.tasks.values()]
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
@@ -80,6 +81,12 @@ class Station:
         self._health |= health
         if self.can_send and not could_send:
             self.sender.wake_parked()
+
+    def correct(self, row: BotState) -> None:
+        """Another process may have held the bot for a moment, and left its own word there."""
+        for name in ("connection", "account"):
+            if getattr(row, name) != self._health[name]:
+                self.news[name] = self._health[name]
 
     def report_error(self, detail: object) -> None:
         text = shorten(redact(storable(str(detail))), 1000)

@@ -85,6 +85,7 @@ class Stations:
                 if not (station := self.of(bots[pk])).is_running:
                     logger.info("Running the bot %s.", station.bot)
                     station.start(states[pk].cursor)
+                station.correct(states[pk])
                 station.report(listening_at=self.listening_at)
             self._say_who_holds(bots, states, held)
             await self.node.take_on(held)

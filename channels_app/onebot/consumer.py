@@ -46,6 +46,8 @@ class BridgeConsumer(DirectConsumer):
         await self.accept()
         self.link = Link(self.send, self.close, (self.scope.get("client") or [""])[0])
         await cast(OneBotAdapter, station.adapter).attach(self.link, account)
+        if not station.is_running:  # Nobody would ever read this socket.
+            await self.link.close("Another process took the bot meanwhile.")
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
         if self.link:

@@ -9,6 +9,7 @@ from channels_app.bots.adapter import PlatformError, Then
 from channels_app.bots.station import Account, Connection, Station
 from channels_app.onebot import catch_up, segments
 from channels_app.onebot.link import Link
+from chat.background import in_background
 from chat.channel import Json
 from chat.database import UNAVAILABLE
 from chat.models import Reason
@@ -39,8 +40,7 @@ class Listener:
         link = self.link
         with suppress(PlatformError):  # The link has ended, and knows why.
             await self._sign_in()
-        async with asyncio.TaskGroup() as tasks:
-            watching = tasks.create_task(self._watch())
+        async with in_background(self._watch()):
             while link.events or not link.ending:
                 if self._is_catch_up_due():
                     await self._catch_up()
@@ -52,7 +52,6 @@ class Listener:
                 )
                 if not link.events and not link.ending and self.catch_up_at is None:
                     self.station.advance(heard_until=int(time.time()))
-            watching.cancel()
 
     async def _sign_in(self) -> None:
         station = self.station

@@ -1,14 +1,19 @@
 import base64
+import uuid
 
 import pytest
 from aiohttp import web
+from asgiref.testing import ApplicationCommunicator
 from hypothesis import given
 from hypothesis import strategies as st
 from yarl import URL
 
 from channels_app.bots.downloads import is_allowed
 from channels_app.onebot import listener, segments
-from chat.models import Attachment, Conversation, Delivery, ErrorEvent, Turn
+from channels_app.routing import bridges_only
+from channels_app.service import Service
+from chat import holding
+from chat.models import Attachment, Conversation, Delivery, ErrorEvent, Process, Turn
 from tests.bots.test_every_platform import statuses
 from tests.fakes.onebot import Failed, FakeBridge, segment
 from tests.fakes.openai import say
@@ -16,7 +21,7 @@ from tests.fakes.platform import ANN, BO, GROUP
 from tests.fakes.server import Gate
 from tests.platforms import add_bot, configure, state
 from tests.samples import png
-from tests.support import eventually
+from tests.support import LoopThread, eventually
 
 
 def test_an_array_and_a_cq_string_read_alike():
@@ -233,3 +238,28 @@ def test_what_came_while_the_account_was_signed_out_is_fetched(bridge):
     bridge.history.append(bridge.event("missed"))
     bridge.beats(online=True)
     assert bridge.expect(2)[1] == "You said: missed"
+
+
+def test_a_bridge_is_sent_away_if_another_process_takes_the_bot_as_it_dials(
+    site, fake, monkeypatch
+):
+    bot = add_bot(fake(FakeBridge), url="")
+    rival, seize = Process.objects.create(name="far", token=uuid.uuid4()), holding.seize
+    monkeypatch.setattr(holding, "seize", lambda pk, process: seize(pk, rival.pk))
+    service = Service(bridges_only, (), [bot.channel])
+    headers = [(b"authorization", f"Bearer {bot.secrets['token']}".encode())]
+    scope = {"type": "websocket", "path": "/onebot/v11/ws", "headers": headers}
+
+    async def dial():
+        await service.start(prepared=True)
+        socket = ApplicationCommunicator(service, scope)
+        await socket.send_input({"type": "websocket.connect"})
+        try:
+            return [(await socket.receive_output(30))["type"] for _ in range(2)]
+        finally:
+            socket.stop(exceptions=False)
+            await service.stop()
+
+    thread = LoopThread()
+    assert thread.run(dial()) == ["websocket.accept", "websocket.close"]
+    thread.close()
