@@ -152,7 +152,7 @@ def database(name: str, default: Path) -> dict[str, Any]:
         # A frozen process must let go of its rows: in a cluster, before others miss their beats.
         patience = "5s" if text("REDIS_URL") else "15s"
         options = {
-            "pool": {"min_size": 1, "max_size": 20, "timeout": 10},
+            "pool": {"min_size": 1, "max_size": 20, "timeout": 10, "reconnect_timeout": 10},
             # Without these, a server that vanishes from the network is awaited for many minutes.
             **{"connect_timeout": 10, "keepalives_idle": 10, "tcp_user_timeout": 30_000},
             # No query here repays compiling.
