@@ -22,7 +22,7 @@ from chat.turns.recovery import Heart
 T = TypeVar("T")
 RUNNING_CALLS = """
     SELECT process FROM chat_modelcall WHERE NOT totalled AND status = 'running'
-        AND process IS NOT NULL
+        AND process IN (SELECT id FROM chat_process)
         AND model_id + 0 IN (SELECT id FROM chat_languagemodel WHERE provider_id = %s)
 """
 

@@ -1,5 +1,6 @@
 import asyncio
 import getpass
+import logging
 import sys
 from argparse import ArgumentParser
 from contextlib import suppress
@@ -28,6 +29,7 @@ class Command(PreparedCommand):
         )
 
     def handle(self, text: list[str], conversation: str | None, **options: Any) -> None:
+        logging.getLogger("chat.turns.runner").setLevel(logging.WARNING)  # not between the lines
         name = "terminal"
         with suppress(KeyError, OSError):  # A container's user may have no name.
             name = getpass.getuser()
