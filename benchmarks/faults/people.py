@@ -18,7 +18,9 @@ class Bridge(FakeBridge):
     """It dials nbot, and gives up on a process that has stopped answering."""
 
     def keep_dialling(self, port: int) -> None:
-        asyncio.run_coroutine_threadsafe(self._keep_dialling(port), self.thread.loop)
+        self.dialling = asyncio.run_coroutine_threadsafe(
+            self._keep_dialling(port), self.thread.loop
+        )
 
     def deliver(self, event: object) -> None:
         with suppress(OSError):

@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from contextlib import AsyncExitStack
 from random import Random
+from typing import Any
 
 import aiohttp
 
@@ -59,13 +60,18 @@ class Stage:
         web, bridges = await (self._start_cluster() if self.is_cluster else self._start_alone())
         self.url = f"http://127.0.0.1:{web[0]}"
         self.bridge.keep_dialling(await self._line("the bridge", *bridges))
+        self.clients: list[Any] = [self.bridge.dialling]
         port = await self._line("the web chat", *web)
         session = await self.stack.enter_async_context(aiohttp.ClientSession())
         for chat in (chat for chat in CHATS if chat[0] == "W"):
             page = self.pages[chat] = Page(chat, port, sessions.pop())
-            self.stack.callback(asyncio.create_task(page.stay_open(session)).cancel)
+            self.clients.append(task := asyncio.create_task(page.stay_open(session)))
+            self.stack.callback(task.cancel)
 
     async def say(self, chat: str, buys: bool = False) -> None:
+        for client in self.clients:
+            if client.done():
+                client.result()  # A fault of the harness must not pass for one of nbot's.
         self._counts[chat] += 1
         self.said.append(mark := Mark(chat, self._counts[chat]))
         text, address = f"ask={mark}" + " and buy" * buys, chat[1:]

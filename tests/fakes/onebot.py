@@ -121,6 +121,8 @@ class FakeBridge(FakePlatform):
     async def serve(self, socket):
         await socket.send_json({"post_type": "meta_event", "meta_event_type": "lifecycle"})
         async for frame in socket:
+            if frame.type == aiohttp.WSMsgType.ERROR:
+                return
             self.tasks.add(task := asyncio.create_task(self.answer(socket, frame.json())))
             task.add_done_callback(self.tasks.discard)
 
