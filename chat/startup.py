@@ -25,13 +25,13 @@ def prepare() -> None:
     with _alone_on_this_machine():
         try:
             _migrate()
+            with transaction.atomic():
+                lock("nbot start")  # against other machines
+                ensure_rows()
+                roles.ensure_groups()
         except OperationalError as error:
             message = _("The database cannot be opened: %(error)s") % {"error": error}
             raise ImproperlyConfigured(message) from error
-        with transaction.atomic():
-            lock("nbot start")  # against other machines
-            ensure_rows()
-            roles.ensure_groups()
 
 
 @transaction.atomic

@@ -49,31 +49,37 @@ class Summariser:
         conversation, now = asides.turn.conversation_id, time.monotonic()
         self._not_before = {pk: at for pk, at in self._not_before.items() if at > now}
         if conversation not in self.tasks and conversation not in self._not_before:
-            self.tasks[conversation] = asyncio.create_task(self._fold(asides, model, seen, count))
+            # A fold may wait long for a slot, so it holds no history meanwhile.
+            folding = self._fold(asides, model, seen.summarised, seen.earlier[count - 1].root)
+            self.tasks[conversation] = asyncio.create_task(folding)
 
-    async def _fold(self, asides: Asides, model: LanguageModel, seen: History, count: int) -> None:
+    async def _fold(self, asides: Asides, model: LanguageModel, after: int, last: int) -> None:
         """After a failure nothing is stored, and the prompt is simply trimmed."""
         conversation, has_failed = asides.turn.conversation_id, True
         try:
-            # Read afresh and further back: the turn saw only its last few exchanges.
-            history = await asides.db(load_history, asides.turn, LONGEST_BACKLOG, with_summary=True)
-            budget = protocols[model.provider.protocol].shape(model).budget
-            oldest = [each for each in history.earlier if each.root <= seen.earlier[count - 1].root]
-            batch = oldest[: budget // TOKENS_EACH + 1]
-            is_due = batch and history.summarised == seen.summarised
-            if is_due and not await asides.db(_is_being_folded, conversation):
-                async with self._slots:
-                    prompt = _request(model, budget, history.summary, batch)
-                    if not (text := await asides.ask(ModelCall.Purpose.SUMMARY, model, prompt)):
-                        return
-                await asides.db(_store, conversation, batch[-1].root, text)
-            has_failed = False
+            async with self._slots:
+                has_failed = not await _write_summary(asides, model, after, last)
         except Exception as error:  # noqa: BLE001 - a job's boundary
             await self.on_error(error)
         finally:
             del self.tasks[conversation]
             if has_failed:
                 self._not_before[conversation] = time.monotonic() + SECONDS_AFTER_FAILURE
+
+
+async def _write_summary(asides: Asides, model: LanguageModel, after: int, last: int) -> bool:
+    """Of the exchanges between these roots, unless someone else has. False if the model failed."""
+    conversation = asides.turn.conversation_id
+    # Read afresh and further back: the turn saw only its last few exchanges.
+    history = await asides.db(load_history, asides.turn, LONGEST_BACKLOG, with_summary=True)
+    budget = protocols[model.provider.protocol].shape(model).budget
+    batch = [each for each in history.earlier if each.root <= last][: budget // TOKENS_EACH + 1]
+    if not batch or history.summarised != after or await asides.db(_is_being_folded, conversation):
+        return True
+    prompt = _request(model, budget, history.summary, batch)
+    if text := await asides.ask(ModelCall.Purpose.SUMMARY, model, prompt):
+        await asides.db(_store, conversation, batch[-1].root, text)
+    return bool(text)
 
 
 def _request(model: LanguageModel, budget: int, summary: str, exchanges: list[Exchange]) -> Prompt:
