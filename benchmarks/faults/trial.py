@@ -44,8 +44,9 @@ async def run(install: Install, seed: int, messages: int) -> tuple[Evidence, Cou
 
 async def _warm_up(stage: Stage, havoc: Havoc) -> None:
     """Nothing from before a QQ account's first connection is answered."""
-    while not any(action == "get_login_info" for action, _params in stage.bridge.actions):  # noqa: ASYNC110
-        await asyncio.sleep(0.1)
+    async with asyncio.timeout(STUCK_SECONDS):
+        while not stage.bridge.actions:  # noqa: ASYNC110 - it is filled on another thread
+            await asyncio.sleep(0.1)
     await asyncio.sleep(1)
     for chat in {chat[0]: chat for chat in CHATS}.values():
         await stage.say(chat)
