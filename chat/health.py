@@ -9,6 +9,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from chat.database import UNAVAILABLE
+from chat.node import node_of
 
 
 @never_cache
@@ -26,8 +27,7 @@ def health(request: HttpRequest) -> JsonResponse:
 @require_safe
 def readiness(request: HttpRequest) -> JsonResponse:
     """Whether this process can store messages and run their turns."""
-    service = getattr(request, "scope", {}).get("service")
-    is_ready = bool(service and service.node.is_ready)
+    is_ready = bool((node := node_of(request)) and node.is_ready)
     return JsonResponse(
         {"status": "ready" if is_ready else "not ready"}, status=200 if is_ready else 503
     )

@@ -178,3 +178,9 @@ class Node:
         await close_mcp_connections()
         await self.db.close()
         engines.close()
+
+
+def node_of(request: object) -> Node | None:
+    """The node of the server that is answering, if that is nbot's own application."""
+    service = getattr(request, "scope", {}).get("service")
+    return service.node if service else None

@@ -18,6 +18,7 @@ from chat import catalog, events, filters, limits, people
 from chat.chat_models import ChatRequest
 from chat.models import Identity, Message, Reason, Turn
 from chat.models.messages import new_key
+from chat.node import node_of
 from chat.refusals import Refused
 from chat.turns import actions
 from chat.turns.accept import accept
@@ -122,7 +123,7 @@ def wait(turn: Turn) -> Turn:
     return answered(turn)
 
 
-async def drafts(turn: Turn) -> AsyncIterator[str]:
+async def drafts(request: Request, turn: Turn) -> AsyncIterator[str]:
     """The text so far each time that it changes, and again now and then, until the turn ends."""
     news, latest = asyncio.Event(), list[events.DraftChanged]()
 
@@ -135,6 +136,9 @@ async def drafts(turn: Turn) -> AsyncIterator[str]:
     ending.add_done_callback(lambda _task: news.set())
     try:
         with events.hub.listening(events.of_conversation(turn.conversation_id), notice):
+            node = node_of(request)  # The model may have begun, and paused, before we listened.
+            if source := node and node.draft(turn.chat_id):
+                notice(events.DraftChanged(source.turn.pk, source.draft))
             while not ending.done():
                 yield text_of(latest[0].rounds()).rstrip() if latest else ""
                 await asyncio.wait([ending], timeout=PAUSE_SECONDS)

@@ -30,7 +30,7 @@ class ChatView(APIView):
             request, given.request(channel=asking.CHANNEL, user_id=request.user.get_username())
         )
         if given.validated_data.get("stream"):
-            return asking.streamed(_events(turn))
+            return asking.streamed(_events(asking.drafts(request, turn), turn))
         return Response(_response(asking.wait(turn)))
 
 
@@ -38,7 +38,7 @@ def _response(turn: Turn) -> Any:
     return ChatResponseSerializer(response_to(turn, with_content=True)).data
 
 
-async def _events(turn: Turn) -> AsyncIterator[str]:
+async def _events(drafts: AsyncIterator[str], turn: Turn) -> AsyncIterator[str]:
     sent = ""
 
     def news(text: str) -> str:
@@ -47,7 +47,7 @@ async def _events(turn: Turn) -> AsyncIterator[str]:
         more, sent = text if reset else text[len(sent) :], text
         return reset + (asking.event({"text": more}, "delta") if more else "")
 
-    async for draft in asking.drafts(turn):
+    async for draft in drafts:
         yield news(draft) or ": waiting\n\n"
     try:
         response = await asking.query(lambda: _response(asking.answered(turn)))

@@ -110,9 +110,8 @@ class CompletionsView(OpenAIView):
             "model": assistant.name,
         }
         if given["stream"]:
-            return asking.streamed(
-                _chunks(turn, head, bool((given["stream_options"] or {}).get("include_usage")))
-            )
+            with_usage = bool((given["stream_options"] or {}).get("include_usage"))
+            return asking.streamed(_chunks(asking.drafts(request, turn), turn, head, with_usage))
         text, finish, usage = _outcome(asking.wait(turn))
         choice = {
             "index": 0,
@@ -147,7 +146,9 @@ def _outcome(turn: Turn) -> tuple[str, str, Json]:
     return text_of_answer(turn), finish, usage | {"total_tokens": sum(usage.values())}
 
 
-async def _chunks(turn: Turn, head: Json, with_usage: bool) -> AsyncIterator[str]:
+async def _chunks(
+    drafts: AsyncIterator[str], turn: Turn, head: Json, with_usage: bool
+) -> AsyncIterator[str]:
     sent, head = "", head | {"object": "chat.completion.chunk"}
 
     def chunk(delta: Json, finish: str | None = None) -> str:
@@ -164,7 +165,7 @@ async def _chunks(turn: Turn, head: Json, with_usage: bool) -> AsyncIterator[str
         return chunk({"content": more})
 
     yield chunk({"role": "assistant", "content": ""})
-    async for draft in asking.drafts(turn):
+    async for draft in drafts:
         yield news(draft) or ": waiting\n\n"
     try:
         text, finish, usage = await asking.query(lambda: _outcome(asking.answered(turn)))

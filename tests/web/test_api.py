@@ -1,11 +1,17 @@
 import base64
+from contextlib import aclosing
+from types import SimpleNamespace
 
 import pytest
 from django.contrib.auth.models import User
 
+from chat.api import asking
 from chat.models import ApiKey, Attachment, Conversation, LanguageModel, Message, Turn
+from chat.turns.rounds import text_of
 from tests.fakes.openai import Refusal, call, delta, say
+from tests.fakes.server import Gate
 from tests.samples import png
+from tests.support import eventually
 from tests.talking import edit
 
 HELLO = {"conversation_id": "c1", "content": "hello"}
@@ -150,3 +156,16 @@ def test_a_failing_model_gives_a_reference_and_not_the_providers_words(post, mod
         }
     }
     assert post(HELLO).status_code == 200
+
+
+def test_a_stream_that_begins_late_has_the_text_so_far(ann, model, node):
+    model.will(say("So far", Gate()))
+    turn = ann.send("hi")
+    eventually(lambda: (run := node.draft(turn.chat_id)) and text_of(run.draft()))
+    request = SimpleNamespace(scope={"service": SimpleNamespace(node=node)})
+
+    async def first_draft():
+        async with aclosing(asking.drafts(request, turn)) as drafts:
+            return await anext(drafts)
+
+    assert node.thread.run(first_draft()) == "So far"
