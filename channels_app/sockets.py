@@ -1,8 +1,10 @@
 """What the browser's and the bridges' sockets share."""
 
 import io
+from contextlib import suppress
 from typing import Any
 
+from autobahn.exception import Disconnected
 from channels.consumer import get_handler_name
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.core.handlers.asgi import ASGIRequest
@@ -16,6 +18,12 @@ class DirectConsumer(AsyncWebsocketConsumer):
     async def dispatch(self, message: Any) -> None:
         """Channels would first hop to its shared ORM thread, which our consumers never use."""
         await getattr(self, get_handler_name(message))(message)
+
+    async def send(
+        self, text_data: str | None = None, bytes_data: bytes | None = None, close: bool = False
+    ) -> None:
+        with suppress(Disconnected):  # The other side has just left, as we are about to be told.
+            await super().send(text_data, bytes_data, close)
 
     async def close(self, code: Any = None, reason: str | None = None) -> None:
         if not self.is_closed:

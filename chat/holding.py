@@ -3,6 +3,8 @@
 from collections.abc import Collection
 from typing import Any
 
+from django.db import transaction
+
 from chat import catalog
 from chat.models import Bot, BotState
 
@@ -35,6 +37,7 @@ def release(bot: int, process: int) -> None:
     BotState.objects.filter(pk=bot, waiter=process).update(waiter=None)
 
 
+@transaction.atomic
 def report(bot: int, process: int, news: dict[str, Any]) -> None:
     """What only its holder can know is not taken from a former one."""
     own = {name: value for name, value in news.items() if name in HOLDERS_OWN}

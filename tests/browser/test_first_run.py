@@ -41,6 +41,7 @@ def test_from_the_one_time_link_to_a_streamed_answer_to_its_transcript(
     expect(page.locator(".markdown strong")).to_have_text("late")
 
     page.get_by_role("link", name="Admin").click()
+    page.wait_for_url("**/admin/")  # Until its styles have loaded, the phone's menu shows too.
     page.get_by_role("link", name="Conversations").click()
     page.get_by_role("link", name="What time is it?").click()
     for text in ("It is late.", "current_time", "Asia/Shanghai", "100 tokens in, 10 out"):

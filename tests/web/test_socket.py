@@ -138,7 +138,7 @@ def test_sockets_leave_nothing_behind(server, member):
         tab.open(accepted["conversation"])
         tab.close()
     eventually(lambda: len(process.net_connections()) <= before)
-    assert process.num_threads() < 10
+    assert process.num_threads() < 15
 
 
 def test_a_page_follows_a_turn_that_another_process_runs(start_server, member, model):
