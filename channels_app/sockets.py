@@ -19,7 +19,7 @@ class DirectConsumer(AsyncWebsocketConsumer):
         """Channels would first hop to its shared ORM thread, which our consumers never use."""
         await getattr(self, get_handler_name(message))(message)
 
-    async def send(
+    async def send(  # type: ignore[override]
         self, text_data: str | None = None, bytes_data: bytes | None = None, close: bool = False
     ) -> None:
         with suppress(Disconnected):  # The other side has just left, as we are about to be told.
