@@ -105,7 +105,7 @@ async def workers() -> None:
             used = {kind: seconds - cpu[kind] for kind, seconds in install.cpu_by_kind().items()}
             used["this benchmark"] = time.process_time() - own
             statements = (install.postgres.statements() - before) / turns
-            print(f"{count} workers: {rate:.1f} turns a second, {statements:.1f} statements a turn")
+            print(f"workers {count}: {rate:.1f} turns a second, {statements:.1f} statements a turn")
             print("  ms of CPU a turn:", *(f"{k} {v / turns * 1000:.1f};" for k, v in used.items()))
             print(f"  database: {(install.postgres.size() - size) / turns / 1000:.1f} KB a turn")
 

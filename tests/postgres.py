@@ -55,8 +55,8 @@ class Postgres:
         self._value("CREATE EXTENSION pg_stat_statements")
 
     def statements(self):
-        """Without BEGIN, COMMIT and savepoints."""
-        is_work = "query ~* '^\\s*[(]?(select|insert|update|delete)'"
+        """Without BEGIN, COMMIT, savepoints and the server's own checks of foreign keys."""
+        is_work = "query ~* '^\\s*[(]?(select|insert|update|delete)' AND query !~ 'FOR KEY SHARE'"
         return int(self._value(f"SELECT sum(calls) FROM pg_stat_statements WHERE {is_work}"))
 
     def _value(self, sql):
