@@ -12,7 +12,8 @@ import aiohttp
 
 from chat.background import in_background
 
-ACCOUNT, TOKEN = 10001, "benchmark-token"
+ACCOUNT = 2_000_000_001  # above every person's number, since a bot ignores its own messages
+TOKEN = "benchmark-token"
 PATIENCE = 600
 
 

@@ -19,8 +19,8 @@ OWN_VARIABLES = ("NBOT_", "TELEGRAM_", "ONEBOT_", "DATABASE_URL", "REDIS_URL", "
 
 
 class Process:
-    def __init__(self, install: "Install", arguments: tuple[str, ...]) -> None:
-        self.install, self.arguments = install, arguments
+    def __init__(self, install: "Install", arguments: tuple[str, ...], **variables: str) -> None:
+        self.install, self.arguments, self.variables = install, arguments, variables
         self.log = install.folder / f"{len(install.processes)}-{arguments[0]}.log"
         self.start()
 
@@ -28,7 +28,7 @@ class Process:
         with self.log.open("a") as log:
             self.child = subprocess.Popen(
                 [sys.executable, ROOT / "manage.py", *self.arguments],
-                env=self.install.environment(),
+                env=self.install.environment() | self.variables,
                 stdout=log,
                 stderr=log,
             )
@@ -64,12 +64,12 @@ class Install:
         command = [sys.executable, str(ROOT / "manage.py"), *arguments]
         return subprocess.check_output(command, env=self.environment(), text=True).strip()
 
-    def start(self, *arguments: str) -> Process:
-        self.processes.append(process := Process(self, arguments))
+    def start(self, *arguments: str, **variables: str) -> Process:
+        self.processes.append(process := Process(self, arguments, **variables))
         return process
 
-    def serve(self, port: int, *arguments: str) -> Process:
-        return self.start("serve", "--bind", f"127.0.0.1:{port}", *arguments)
+    def serve(self, port: int, *arguments: str, **variables: str) -> Process:
+        return self.start("serve", "--bind", f"127.0.0.1:{port}", *arguments, **variables)
 
     def sessions(self, count: int) -> list[str]:
         """The session cookies of so many new members."""

@@ -7,8 +7,6 @@ import json
 import signal
 import time
 from collections.abc import Awaitable, Callable, Collection
-from contextlib import suppress
-from ipaddress import ip_address
 from typing import Any
 
 from django.conf import settings
@@ -17,12 +15,11 @@ from django.utils.translation import gettext
 from channels_app.bots.stations import Stations
 from channels_app.built_in import Api, Web
 from channels_app.guest.channel import Guest
-from chat import catalog, startup
+from channels_app.proxy import as_the_proxy_saw_it
+from channels_app.web.local_model import warm_up
+from chat import startup
 from chat.database import DatabaseThread
 from chat.node import Node
-from chat.providers.base import ModelError
-from chat.providers.local.engine import engines
-from chat.providers.local.protocol import Local
 
 Application = Callable[..., Awaitable[None]]
 
@@ -50,7 +47,7 @@ class Service:
         await self.start()
         assert self.application
         if settings.NBOT_TRUST_PROXY:
-            scope = scope | _as_the_proxy_saw_it(scope)
+            scope = scope | as_the_proxy_saw_it(scope)
         if scope["type"] != "http":
             return await self.application(scope | {"service": self}, receive, send)
         if self.is_stopping:
@@ -110,17 +107,6 @@ class Service:
             await self.reader(warm_up)
 
 
-def _as_the_proxy_saw_it(scope: dict[str, Any]) -> dict[str, Any]:
-    """The last address is the one that our own proxy added. Earlier ones are the client's word."""
-    headers, seen = dict(scope["headers"]), dict[str, Any]()
-    with suppress(ValueError):
-        last = headers.get(b"x-forwarded-for", b"").decode().rpartition(",")[2].strip()
-        seen["client"] = [str(ip_address(last)), 0]
-    if headers.get(b"x-forwarded-proto") == b"https":
-        seen["scheme"] = "https" if scope["type"] == "http" else "wss"
-    return seen
-
-
 async def _turn_away(send: Any) -> None:
     headers = [(b"content-type", b"application/json"), (b"retry-after", b"5")]
     error = {"code": "stopping", "message": gettext("nbot is restarting. Try again in a moment.")}
@@ -139,16 +125,3 @@ def _until_signalled() -> asyncio.Event:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, on_signal)
     return stopping
-
-
-def web_model_name() -> str | None:
-    """The name of the web chat's model, if it is a local one."""
-    model = catalog.current().built_in_bot(Web.name).assistant.model
-    return model.name if model and model.provider.protocol == Local.name else None
-
-
-def warm_up() -> None:
-    """Download and load a local model before the first message needs it."""
-    if name := web_model_name():
-        with suppress(ModelError):  # The first message will report it.
-            engines.get(name)

@@ -15,7 +15,7 @@ class ChatConfig(AppConfig):
     default = True
 
     def ready(self) -> None:
-        from chat import audit, catalog, files, models, redaction
+        from chat import audit, catalog, models, redaction, storing
         from chat.linking import joining
         from chat.operations import upgrade
         from chat.plugins import loading
@@ -55,8 +55,8 @@ class ChatConfig(AppConfig):
         for either in (*edited, *remembered):
             post_delete.connect(catalog.edited, either)
         m2m_changed.connect(catalog.edited, models.Collection.assistants.through)
-        post_delete.connect(files.delete_stored_files, models.Document)
-        post_delete.connect(files.delete_stored_files, models.Attachment)
+        post_delete.connect(storing.discard_files, models.Document)
+        post_delete.connect(storing.discard_files, models.Attachment)
 
         pre_migrate.connect(upgrade.copy_first, self)
         for signal in (post_save, pre_delete):

@@ -5,7 +5,6 @@ from typing import Any
 from django.db.models import Model
 
 from chat.models import AuditEntry, Chat, Conversation, Fact, Identity, Person
-from chat.people import CONSOLE
 from chat.text import one_line, storable
 
 # These go by their number, so that erasing someone leaves nothing of theirs here.
@@ -28,6 +27,6 @@ def note_login(user: Any, **signal: Any) -> None:
 
 
 def _name(actor: object) -> str:
-    if isinstance(actor, Identity) and actor.channel != CONSOLE:
+    if isinstance(actor, Identity) and not actor.is_console:
         return one_line(f"{actor.name} ({actor.channel} {actor.external_id})", 300)
     return one_line(str(actor), 300)

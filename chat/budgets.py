@@ -44,7 +44,7 @@ class Spent(Exception):
 
 
 class Reserved(Exception):
-    """The rest of a budget is held by calls that are running. Ask again shortly."""
+    """The rest of a budget is held by calls that are running. Its arguments name the account."""
 
 
 @dataclass(frozen=True)
@@ -79,8 +79,9 @@ def reserve(call: ModelCall, model: LanguageModel, prompt_tokens: int) -> None:
     if spent := [each.budget for each in accounts if each.spent >= each.budget.limit]:
         # One that declines outranks one that switches.
         raise Spent(min(spent, key=lambda budget: budget.cheaper_model_id is not None))
-    if any(each.spent + each.reserved >= each.budget.limit for each in accounts):
-        raise Reserved
+    for each in accounts:
+        if each.spent + each.reserved >= each.budget.limit:
+            raise Reserved(each.budget.pk, each.key)
     reply = 0 if model.makes_embeddings else reply_tokens(model)
     most = Usage(prompt_tokens, reply)
     cost, call.currency = cost_of(model, most, call.started_at)

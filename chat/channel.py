@@ -1,20 +1,18 @@
 """What the core needs from a channel, and the registry that channels fill at start."""
 
+import os
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from django import forms
-from django.conf import settings
 from django.utils.functional import Promise
 from django.utils.translation import gettext as _
 
-from chat.chat_models import ChatResponse
+from chat.chat_models import ChatResponse, Json
 from chat.forms import ProxyField, SecretField
 from chat.models import Bot
-
-Json = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -102,7 +100,7 @@ class Channel:
         bot.set_secrets({name: values[name] for name in sealed})
 
     def from_environment(self) -> dict[str, str] | None:
-        given = {name: getattr(settings, variable) for name, variable in self.variables.items()}
+        given = {name: os.environ.get(key, "").strip() for name, key in self.variables.items()}
         return given if any(given.values()) else None
 
 
@@ -111,3 +109,8 @@ channels: dict[str, Channel] = {}
 
 def register(channel: Channel) -> None:
     channels[channel.name] = channel
+
+
+def sends(bot: Bot) -> bool:
+    """Whether it is a platform's bot. The plugin that brought its channel may be gone."""
+    return bot.channel in channels and channels[bot.channel].sends

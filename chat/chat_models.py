@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
 
+Json = dict[str, Any]
 AttachmentType = Literal["image", "file", "audio", "video"]
 ToolStatus = Literal["success", "error", "pending"]
 

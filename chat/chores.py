@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from inspect import iscoroutinefunction
 from typing import Any
 
-from chat import files
+from chat import files, storing
 from chat.alerts import incidents, sending
 from chat.database import DatabaseThread
 from chat.knowledge import ingestion
@@ -27,6 +27,7 @@ CHORES: dict[Callable[..., Any], float] = {
     incidents.review: 5,
     sending.send_due: 2,
     ingestion.ingest_waiting: 2,
+    storing.delete_discarded: 3,
     disk.keep_to_cap: MINUTE,
     retention.delete_old: HOUR,
     files.sweep_unsent: HOUR,

@@ -6,12 +6,12 @@ from operator import attrgetter
 from typing import Any
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import OuterRef, QuerySet, Subquery
 from django.utils import timezone
 
-from chat import catalog, chats, events
+from chat import catalog, events
 from chat.errors import record_error
-from chat.models import Delivery, Reason, quick
+from chat.models import Chat, Delivery, Reason, quick
 from chat.redaction import redact
 from chat.text import shorten, storable
 
@@ -35,8 +35,10 @@ def unsent(chat: int, bot: int, process: int) -> list[Delivery]:
 
 def open_chats(bots: Collection[int]) -> list[tuple[int, int]]:
     """The bot and chat of everything that is still to be sent."""
-    waiting = Delivery.objects.filter(ended_at=None).values_list("chat_id", flat=True).distinct()
-    return [(bot, chat) for chat in waiting if (bot := chats.get(chat).bot_id) in bots]
+    # With a join, SQLite would go through all of the bots' chats.
+    its_bot = Subquery(Chat.objects.filter(pk=OuterRef("chat_id")).values("bot_id"))
+    waiting = Delivery.objects.filter(ended_at=None).annotate(bot=its_bot).filter(bot__in=bots)
+    return list(waiting.values_list("bot", "chat_id").distinct())
 
 
 def begin(delivery: Delivery) -> bool:

@@ -3,11 +3,8 @@
 import mimetypes
 from contextlib import suppress
 from datetime import timedelta
-from typing import Any
 
 from django.core.files.base import ContentFile
-from django.core.files.storage import default_storage
-from django.db import transaction
 from django.db.models import QuerySet
 from django.db.models.fields.files import FieldFile
 from django.urls import resolve
@@ -15,7 +12,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from chat import chat_models, limits, reading
-from chat.models import Attachment, Document, Identity
+from chat.models import Attachment, Identity
 from chat.models.messages import UNSENT
 from chat.refusals import Refused, TooLarge
 from chat.text import storable
@@ -92,12 +89,6 @@ def unsent() -> QuerySet[Attachment]:
 
 def sweep_unsent() -> None:
     unsent().filter(created_at__lt=timezone.now() - UNSENT_LIFETIME).delete()
-
-
-def delete_stored_files(instance: Attachment | Document, **signal: Any) -> None:
-    stored = filter(None, (instance.file, getattr(instance, "readable", None)))
-    for name in {file.name for file in stored}:
-        transaction.on_commit(lambda name=name: default_storage.delete(name), robust=True)  # type: ignore[misc]
 
 
 def as_contract(row: Attachment, with_content: bool = False) -> chat_models.Attachment:

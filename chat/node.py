@@ -11,10 +11,9 @@ from typing import TYPE_CHECKING
 from django.conf import settings
 from django.db import connection
 
-from chat import catalog, chores, events
+from chat import agreement, catalog, chores, events
 from chat.background import in_background
 from chat.channel import channels
-from chat.cluster import agreement
 from chat.database import UNAVAILABLE, DatabaseThread
 from chat.errors import record_error
 from chat.lookout import Lookout
@@ -88,6 +87,11 @@ class Node:
         """Each look includes a write every few seconds, so a full disk shows here too."""
         is_looking = time.monotonic() - self._looked_at < 2 * BEAT_SECONDS
         return is_looking and not self.runner.is_stopping
+
+    @property
+    def is_cut_off(self) -> bool:
+        """Others have its bots by now, so it must get out of their way without the database."""
+        return bool(self.relay and self.relay.pulse.is_cut_off)
 
     async def take_on(self, bots: Collection[int]) -> None:
         """Serve these platforms' bots too, and no other platform's."""

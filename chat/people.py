@@ -8,8 +8,6 @@ from chat import catalog
 from chat.models import Identity, Person, quick
 from chat.text import one_line, storable
 
-CONSOLE = "console"
-
 
 def identify(
     channel: str, external_id: str, name: str, user: User | None = None, trusted: bool = False
@@ -36,7 +34,7 @@ def identify_user(channel: str, user: User) -> Identity:
 def in_console(user: User | None = None) -> Identity:
     """A member of staff or, with no user, nbot itself."""
     external_id, name = (str(user.pk), user.get_username()) if user else ("nbot", "nbot")
-    return stored(CONSOLE, external_id, name, user, trusted=bool(user))
+    return stored(Identity.CONSOLE, external_id, name, user, trusted=bool(user))
 
 
 def stored(

@@ -8,9 +8,11 @@ from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 import aiohttp
 from django.conf import settings
+from django.utils.translation import gettext_noop
 from yarl import URL
 
 from chat import limits
+from chat.diagnostics import joined
 
 SECONDS = 20
 MOST_REDIRECTS = 5
@@ -42,14 +44,15 @@ def refusal(address: IPv4Address | IPv6Address, from_name: bool, allows_proxy_ra
     if any(address in network for network in settings.NBOT_FETCH_NETWORKS):
         return ""
     if address in PROXY_RANGE and from_name:
-        cause = (
-            f"The name resolved to {address}. A proxy such as Clash gives every name an address "
-            f"in {PROXY_RANGE}; the operator can allow that range in the site settings."
+        cause = joined(
+            gettext_noop("A proxy such as Clash gives every name an address in 198.18.0.0/15."),
+            gettext_noop("The operator can allow that range in the site settings."),
+            f"({address})",
         )
         return "" if allows_proxy_range else cause
     is_tunnel = any(address in ip_network(each) for each in TUNNELS)
     is_public = address.is_global and not address.is_multicast and not is_tunnel
-    return "" if is_public else "That is not a public address."
+    return "" if is_public else gettext_noop("That is not a public address.")
 
 
 async def fetch(
@@ -66,17 +69,21 @@ async def fetch(
                     return found
                 url = url.join(found)
     except TimeoutError:
-        raise FetchError(f"It did not arrive within {SECONDS} s.") from None
+        raise FetchError(
+            joined(gettext_noop("It did not arrive in time."), f"({SECONDS} s)")
+        ) from None
     except ValueError as error:
-        raise FetchError(f"The address is malformed: {error}") from None
-    raise FetchError(f"It redirects more than {MOST_REDIRECTS} times.")
+        raise FetchError(joined(gettext_noop("The address is malformed."), error)) from None
+    raise FetchError(joined(gettext_noop("It redirects too many times."), f"(> {MOST_REDIRECTS})"))
 
 
 def _check_form(url: URL) -> None:
     if url.scheme not in ("http", "https") or not url.host:
-        raise FetchError("The address must start with http:// or https://.")
+        raise FetchError(gettext_noop("The address must start with http:// or https://."))
     if len(str(url)) > LONGEST_URL:
-        raise FetchError(f"An address has at most {LONGEST_URL} characters.")
+        raise FetchError(
+            joined(gettext_noop("The address has too many characters."), f"(> {LONGEST_URL})")
+        )
 
 
 @dataclass
@@ -93,7 +100,7 @@ class _Guard:
         try:
             cause = refusal(ip_address(host), host != self.url.raw_host, self.allows_proxy_range)
         except ValueError:  # such as 127.1, which the system would understand
-            cause = "That is not a public address."
+            cause = gettext_noop("That is not a public address.")
         if cause and not self.is_own:
             self.refused = cause
             raise OSError(cause)
@@ -109,11 +116,18 @@ async def _get(url: URL, guard: _Guard) -> Fetched | URL:
             if response.status // 100 == 3 and "Location" in response.headers:
                 return URL(response.headers["Location"])
             if response.status != 200:
-                raise FetchError(f"{url.host} answered with HTTP {response.status}.")
+                raise FetchError(
+                    joined(
+                        gettext_noop("The site refused it."),
+                        f"({url.host}, HTTP {response.status})",
+                    )
+                )
             content = await read_capped(response, limits.ATTACHMENT_BYTES)
             return Fetched(url, content, response.content_type, response.charset or "")
     except aiohttp.ClientError as error:
-        failure = f"{url.host} could not be fetched: {type(error).__name__}."
+        failure = joined(
+            gettext_noop("It could not be fetched."), f"({url.host}, {type(error).__name__})"
+        )
         raise FetchError(guard.refused or failure) from None
 
 
@@ -123,5 +137,7 @@ async def read_capped(response: aiohttp.ClientResponse, most: int) -> bytes:
     async for chunk in response.content.iter_any():
         content += chunk
         if max(len(content), response.content_length or 0) > most:
-            raise FetchError(f"It is over {most // limits.MB} MB.")
+            raise FetchError(
+                joined(gettext_noop("It is too large."), f"(> {most // limits.MB} MB)")
+            )
     return bytes(content)

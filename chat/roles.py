@@ -2,8 +2,10 @@
 
 from django.contrib.auth.models import AbstractUser, AnonymousUser, Group, Permission
 from django.db.models import Q
+from django.utils.translation import gettext_noop
 
-OWNER, OPERATOR, REVIEWER = ROLES = ("Owner", "Operator", "Reviewer")
+ROLES = (gettext_noop("Owner"), gettext_noop("Operator"), gettext_noop("Reviewer"))
+OWNER, OPERATOR, REVIEWER = ROLES
 # What an operator runs from day to day. Keys, commands on the host, money, alerts, accounts and
 # deleting for good are the owner's.
 EDITED = (

@@ -12,12 +12,13 @@ from django.db import OperationalError, connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 from django.utils.translation import gettext as _
 
-from chat import roles, vault
+from chat import agreement, roles, vault
 from chat.channel import channels
 from chat.database import lock
 from chat.first_rows import default_assistant, unused_name
 from chat.from_environment import apply_bot_variables, apply_model_variables
 from chat.models import Bot, Site
+from chat.turns.recovery import living
 
 
 def prepare() -> None:
@@ -38,6 +39,7 @@ def prepare() -> None:
 def ensure_rows() -> None:
     site = Site.objects.select_for_update().get(pk=Site.load().pk)
     _check_keys(site)
+    agreement.check(agreement.key_terms(), living())  # before the variables' secrets are sealed
     assistant = default_assistant()
     present = set(Bot.objects.values_list("channel", flat=True))
     for channel in channels.values():

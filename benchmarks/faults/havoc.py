@@ -9,7 +9,7 @@ from itertools import cycle
 from random import Random
 
 from benchmarks.faults.model import Pause
-from benchmarks.faults.stage import Stage
+from benchmarks.faults.stage import MACHINES, Stage
 from benchmarks.install import Process
 
 Fault = Callable[[], Awaitable[None]]
@@ -17,6 +17,8 @@ RESTART_SECONDS = 6  # A process that has just been killed is left alone for thi
 # The first is too short to be taken for a death, and the second is not.
 FREEZE_SECONDS = (4, 20)
 OUTAGE_SECONDS = (0, 12)  # The second is longer than nbot waits for a connection.
+PARTITION_SECONDS = 25
+PARTITIONS = (("PostgreSQL", "Redis"), ("PostgreSQL",), ("Redis",))
 
 
 class Havoc:
@@ -27,7 +29,8 @@ class Havoc:
         self._afflicted: set[Process] = set()
         self._deck = self._deal()
         self._postgres, self._redis = asyncio.Lock(), asyncio.Lock()
-        self._postgres_outages = cycle(OUTAGE_SECONDS)
+        self._postgres_outages, self._partitions = cycle(OUTAGE_SECONDS), cycle(PARTITIONS)
+        self._network = asyncio.Lock()
 
     def strike(self) -> None:
         name, fault = next(self._deck)
@@ -58,7 +61,7 @@ class Havoc:
         if stage.is_cluster:
             deck += [("freeze", partial(self._freeze, kind)) for kind in kinds]
             deck += [("restart PostgreSQL", self._restart_postgres), ("empty Redis", self._flush)]
-            deck += [("restart Redis", self._restart_redis)]
+            deck += [("restart Redis", self._restart_redis), ("partition", self._partition)]
         while True:
             yield from self.random.sample(deck, len(deck))
 
@@ -96,6 +99,17 @@ class Havoc:
             self.stage.install.redis.kill()
             await asyncio.sleep(3)
             await asyncio.to_thread(self.stage.install.redis.start)
+
+    async def _partition(self) -> None:
+        """A machine hears nothing from a server or both, while people still reach it."""
+        machine = self.random.choice(MACHINES)
+        lines = [self.stage.lines[f"{kind} from {machine}"] for kind in next(self._partitions)]
+        async with self._network:
+            for line in lines:
+                line.passing.clear()
+            await asyncio.sleep(PARTITION_SECONDS)
+            for line in lines:
+                line.passing.set()
 
     async def _flush(self) -> None:
         async with self._redis:

@@ -22,6 +22,7 @@ CHATS = [
     for letter, first, count in (("T", 100, 16), ("G", 200, 4), ("Q", 300, 20), ("W", 400, 20))
     for number in range(count)
 ]
+MACHINES = ("A", "B")
 
 
 class Stage:
@@ -94,22 +95,34 @@ class Stage:
         return [port], [port]
 
     async def _start_cluster(self) -> tuple[list[int], list[int]]:
-        """Two of each kind of process."""
+        """Each machine runs one of each kind of process."""
         install = self.install
-        for variable, name, server in (
-            ("DATABASE_URL", "PostgreSQL", install.postgres),
-            ("REDIS_URL", "Redis", install.redis),
-        ):
-            port = await self._line(name, server.port)
-            install.variables[variable] = server.url.replace(f":{server.port}/", f":{port}/")
         web, bridges = [free_port(), free_port()], [free_port(), free_port()]
-        for web_port, bridge_port in zip(web, bridges, strict=True):
+        for name, web_port, bridge_port in zip(MACHINES, web, bridges, strict=True):
+            own, bind = await self._machine(name), f"--bind=127.0.0.1:{bridge_port}"
             started = {
-                install.start("run_worker"): "The worker is running",
-                install.serve(web_port, "--no-bots"): "nbot is running",
-                install.start("run_qq", f"--bind=127.0.0.1:{bridge_port}"): "A bridge can dial",
-                install.start("run_telegram"): "Bots:",
+                install.start("run_worker", **own): "The worker is running",
+                install.serve(web_port, "--no-bots", **own): "nbot is running",
+                install.start("run_qq", bind, **own): "A bridge can dial",
+                install.start("run_telegram", **own): "Bots:",
             }
             for process, text in started.items():
                 await asyncio.to_thread(process.wait_for, text)
         return web, bridges
+
+    async def _machine(self, name: str) -> dict[str, str]:
+        """Its own data folder and lines to the servers, with the keys and the files of all."""
+        install = self.install
+        common, folder = install.folder / "data", install.folder / name
+        (common / "files").mkdir(exist_ok=True)
+        folder.mkdir()
+        for shared in ("files", "secret.key", "encryption.key"):
+            (folder / shared).symlink_to(common / shared)
+        variables = {"NBOT_DATA_DIR": str(folder)}
+        for variable, kind, server in (
+            ("DATABASE_URL", "PostgreSQL", install.postgres),
+            ("REDIS_URL", "Redis", install.redis),
+        ):
+            port = await self._line(f"{kind} from {name}", server.port)
+            variables[variable] = server.url.replace(f":{server.port}/", f":{port}/")
+        return variables

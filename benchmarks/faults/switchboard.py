@@ -4,11 +4,16 @@ from contextlib import suppress
 
 
 class Switchboard:
-    """A loopback port that passes connections on, to each target in turn, and can cut them."""
+    """A loopback port that passes connections on, to each target in turn, and can cut them.
+
+    While it is not `passing`, connections stay open and nothing gets through.
+    """
 
     def __init__(self, *targets: int) -> None:
         self._targets = itertools.cycle(targets)
         self._lines: set[asyncio.StreamWriter] = set()
+        self.passing = asyncio.Event()
+        self.passing.set()
 
     async def open(self) -> "Switchboard":
         self._server = await asyncio.start_server(self._connect, "127.0.0.1", 0)
@@ -21,6 +26,7 @@ class Switchboard:
 
     def close(self) -> None:
         self._server.close()
+        self.passing.set()
         self.cut()
 
     async def _connect(self, caller: asyncio.StreamReader, to_caller: asyncio.StreamWriter) -> None:
@@ -33,7 +39,9 @@ class Switchboard:
         self._lines.add(sink)
         with suppress(OSError):
             while data := await source.read(2**16):
+                await self.passing.wait()
                 sink.write(data)
                 await sink.drain()
+        await self.passing.wait()
         self._lines.remove(sink)
         sink.close()

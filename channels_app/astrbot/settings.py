@@ -5,7 +5,8 @@ from functools import partial
 from django.utils.translation import gettext as _
 
 from channels_app.astrbot.ledger import Ledger, Unfit
-from channels_app.astrbot.source import Json, Source
+from channels_app.astrbot.source import Source
+from chat.chat_models import Json
 from chat.first_rows import default_assistant, unused_name
 from chat.models import Assistant, LanguageModel, Provider
 from chat.models.validators import validate_key

@@ -9,9 +9,9 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
+from chat.chat_models import Json
 from chat.refusals import Refused
 
-Json = dict[str, Any]
 CONFIG, DATABASE = "cmd_config.json", "data_v4.db"
 
 

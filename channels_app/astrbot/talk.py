@@ -11,10 +11,11 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from channels_app.astrbot.ledger import Ledger
-from channels_app.astrbot.source import Json, Source
+from channels_app.astrbot.source import Source
 from channels_app.built_in import Web
 from chat import catalog, people
 from chat.channel import channels
+from chat.chat_models import Json
 from chat.first_rows import default_assistant, unused_name
 from chat.models import Assistant, Bot, Chat, Conversation
 from chat.text import one_line, storable

@@ -7,10 +7,14 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from asgiref.sync import async_to_sync
+from django.conf import settings
+from django.core.exceptions import ValidationError
 from django.utils.module_loading import import_string
+from django.utils.translation import gettext
 
-from chat.channel import Channel, Json
-from chat.chat_models import ChatResponse
+from chat.channel import Channel
+from chat.chat_models import ChatResponse, Json
+from chat.diagnostics import translated
 from chat.models import Bot, Chat
 from chat.redaction import redact
 from chat.turns.envelope import RemoteFile
@@ -113,6 +117,10 @@ class Platform(Channel):
         kind: type[Adapter] = import_string(self.adapter_path)
         return kind(bot, self.settings_of(bot))
 
+    def check(self, bot: Bot, values: Json) -> None:
+        if values.get("mode") == "webhook" and not settings.NBOT_PUBLIC_URL:
+            raise ValidationError(gettext("A webhook needs NBOT_PUBLIC_URL to be set."))
+
     def connection_settings(self, bot: Bot) -> Any:
         """When this changes, the bot connects afresh."""
         return self.settings_of(bot)
@@ -123,7 +131,7 @@ class Platform(Channel):
             try:
                 return True, await adapter.test()
             except PlatformError as error:
-                return False, str(error)
+                return False, translated(str(error))
             finally:
                 await adapter.close()
 

@@ -5,10 +5,12 @@ from collections.abc import Collection
 from contextlib import suppress
 
 import aiohttp
+from django.utils.translation import gettext_noop
 from yarl import URL
 
 from channels_app.bots.adapter import PlatformError, Then, TooLargeToFetch
 from chat import limits
+from chat.diagnostics import joined
 
 # Judged by name, since proxies such as Clash resolve every name to a private address.
 TENCENT = (".qq.com", ".qq.com.cn", ".qpic.cn", ".gtimg.cn", ".myqcloud.com", ".ugcimg.cn")
@@ -32,16 +34,20 @@ async def download(
         url = URL(address, encoded=address.isascii())
         for _hop in range(MOST_REDIRECTS + 1):
             if not is_allowed(url, own_hosts):
-                raise PlatformError(Then.GIVE_UP, f"{url.host or 'That path'} is not QQ's.")
+                raise PlatformError(
+                    Then.GIVE_UP, joined(gettext_noop("The link is not QQ's."), url.host or "")
+                )
             async with session.get(url, allow_redirects=False) as response:
                 if "Location" not in response.headers or response.status // 100 != 3:
                     return await _content(response, is_media)
                 url = url.join(URL(response.headers["Location"], encoded=True))
     except ValueError as error:
-        raise PlatformError(Then.GIVE_UP, f"The link is malformed: {error}") from None
+        raise PlatformError(
+            Then.GIVE_UP, joined(gettext_noop("The link is malformed."), error)
+        ) from None
     except (aiohttp.ClientError, TimeoutError) as error:
         raise PlatformError(Then.RETRY, f"{type(error).__name__} from {url.host}") from None
-    raise PlatformError(Then.GIVE_UP, "The link redirects too many times.")
+    raise PlatformError(Then.GIVE_UP, gettext_noop("The link redirects too many times."))
 
 
 async def _content(response: aiohttp.ClientResponse, is_media: bool) -> bytes:

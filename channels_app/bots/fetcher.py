@@ -3,12 +3,11 @@
 import asyncio
 from typing import TYPE_CHECKING
 
-from channels.db import database_sync_to_async
-
 from channels_app.bots.adapter import PlatformError, Then, TooLargeToFetch
 from chat import limits
 from chat.database import UNAVAILABLE
 from chat.models import Attachment, Message, Reason, Turn
+from chat.storing import on_file_thread
 from chat.turns import fetching
 from chat.turns.envelope import RemoteFile
 
@@ -61,7 +60,7 @@ class Fetcher:
                 raise TooLargeToFetch
             async with asyncio.timeout_at(deadline):
                 content = await self._download(row)
-            await database_sync_to_async(fetching.store_file, thread_sensitive=False)(row, content)
+            await on_file_thread(fetching.store_file, row, content)
         except UNAVAILABLE:
             raise
         except Exception as error:  # noqa: BLE001 - a job's boundary; the turn runs without it

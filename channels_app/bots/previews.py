@@ -10,8 +10,8 @@ from django.conf import settings
 
 from channels_app.bots.adapter import Parcel
 from chat import chats
-from chat.channel import Json, Outgoing
-from chat.chat_models import ChatResponse
+from chat.channel import Outgoing
+from chat.chat_models import ChatResponse, Json
 from chat.models import Chat, Delivery, Turn
 from chat.turns import outgoing
 from chat.turns.drafts import Drafting

@@ -6,14 +6,16 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from channels.db import database_sync_to_async
 from django.conf import settings
 from django.utils import timezone
+from django.utils.translation import gettext_noop
 
 from channels_app.bots.adapter import Instead, Parcel, PlatformError, Then
 from chat import catalog, chats, deliveries, files
+from chat.diagnostics import joined
 from chat.models import Delivery
-from chat.models.site import SILENCE
+from chat.models.processes import SILENCE
+from chat.storing import on_file_thread
 from chat.turns.recovery import BEAT_SECONDS
 
 if TYPE_CHECKING:
@@ -24,7 +26,7 @@ LONGEST_BACKOFF = 60
 # How often a chat that cannot be sent to is looked at, to see whether its parts have expired.
 PARKED_SECONDS = 30
 CLOSING_SECONDS = 5
-CUT_OFF = "nbot stopped while this was being sent."
+CUT_OFF = gettext_noop("nbot stopped while this was being sent.")
 
 
 @dataclass(frozen=True)
@@ -127,7 +129,9 @@ class Sender:
                 parcel = replace(parcel, content=await self._content(parcel.part["file"]))
             elif time.monotonic() - taken.taken_at > SILENCE.total_seconds() - BEAT_SECONDS:
                 # The next holder may have sent the parts that come after it.
-                raise PlatformError(Then.RETRY, "nbot was held up before it could send this.")
+                raise PlatformError(
+                    Then.RETRY, gettext_noop("nbot was held up before it could send this.")
+                )
             platform_id = await station.adapter.send(parcel)
         except Instead as other:
             if delivery.is_preview:
@@ -149,11 +153,13 @@ class Sender:
 
     async def _content(self, url: str) -> bytes:
         try:
-            content = await database_sync_to_async(files.content_at, thread_sensitive=False)(url)
+            content = await on_file_thread(files.content_at, url)
         except OSError as error:
-            raise PlatformError(Then.RETRY, f"The file could not be read. {error}") from error
+            raise PlatformError(
+                Then.RETRY, joined(gettext_noop("The file could not be read."), error)
+            ) from error
         if content is None:
-            raise PlatformError(Then.GIVE_UP, "The file has been deleted.")
+            raise PlatformError(Then.GIVE_UP, gettext_noop("The file has been deleted."))
         return content
 
     def _take(self, chat: int, can_send: bool) -> Next | None:
@@ -165,13 +171,17 @@ class Sender:
             if delivery.status == Delivery.Status.SENDING:
                 self._settle(delivery, parcel, PlatformError(Then.UNKNOWN, CUT_OFF))
             elif now - delivery.queued_at > bot.greatest_age(parcel.chat.is_group):
-                cause = delivery.error or "The bot was not connected."
-                deliveries.give_up(delivery, f"It could not be sent in time. {cause}")
+                cause = delivery.error or gettext_noop("The bot was not connected.")
+                deliveries.give_up(
+                    delivery, joined(gettext_noop("It could not be sent in time."), cause)
+                )
             elif delivery.is_preview and not (delivery.turn and delivery.turn.is_open):
-                deliveries.give_up(delivery, "The answer was ready first.")
+                deliveries.give_up(delivery, gettext_noop("The answer was ready first."))
             elif _may_have_been_previewed_whole(delivery):
                 deliveries.give_up(
-                    delivery, "Its preview, with the same text, was not confirmed.", True
+                    delivery,
+                    gettext_noop("Its preview, with the same text, was not confirmed."),
+                    True,
                 )
             elif parcel.part is None and not parcel.edits:
                 deliveries.mark_sent(delivery, "")  # There is no preview to take back.

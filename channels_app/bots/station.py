@@ -14,7 +14,8 @@ from channels_app.bots.fetcher import Fetcher
 from channels_app.bots.previews import Previews
 from channels_app.bots.sender import Sender
 from chat import holding
-from chat.channel import Json, channels
+from chat.channel import channels
+from chat.chat_models import Json
 from chat.database import UNAVAILABLE
 from chat.errors import record_error
 from chat.models import Bot, BotState, Reason
@@ -128,6 +129,8 @@ class Station:
     async def _stay_connected(self) -> None:
         failures, last_cause = 0, ""
         while True:
+            while self.node.is_cut_off:  # noqa: ASYNC110 - it depends on the clock
+                await asyncio.sleep(1)
             began, wait = time.monotonic(), 0.0
             try:
                 await self.adapter.run(self)

@@ -8,7 +8,8 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from chat import catalog
-from chat.channel import Channel, Json
+from chat.channel import Channel
+from chat.chat_models import Json
 from chat.models import Bot, Budget
 
 ORIGIN = re.compile(r"https?://[a-z0-9.-]+(:\d{1,5})?")

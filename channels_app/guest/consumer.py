@@ -1,8 +1,9 @@
 from channels_app.guest import door
 from channels_app.guest.channel import Guest
 from channels_app.web.consumer import ChatConsumer
-from channels_app.web.pages import Json, Viewer
+from channels_app.web.pages import Viewer
 from chat import conversations
+from chat.chat_models import Json
 from chat.models import Chat, Message
 from chat.refusals import Refused
 

@@ -13,7 +13,8 @@ from django.utils.translation import gettext as _
 
 from channels_app.guest.channel import Guest, has_budget
 from chat import catalog, people
-from chat.channel import Json, channels
+from chat.channel import channels
+from chat.chat_models import Json
 from chat.database import lock
 from chat.models import Bot, GuestUse, Identity, Reason
 from chat.models.access import digest_of

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 import aiohttp
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_noop
 
 from channels_app.bots.adapter import Adapter, Instead, Parcel, PlatformError, Then, TooLargeToFetch
 from channels_app.bots.downloads import download
@@ -15,7 +16,8 @@ from channels_app.onebot import segments
 from channels_app.onebot.link import Link
 from channels_app.onebot.listener import Listener
 from chat import limits
-from chat.channel import Json
+from chat.chat_models import Json
+from chat.diagnostics import joined
 from chat.models import Bot
 from chat.turns.envelope import RemoteFile
 
@@ -47,7 +49,7 @@ class OneBotAdapter(Adapter):
             try:
                 await Listener(self, station, link).listen()
             finally:
-                await link.close("The connection was given up.")
+                await link.close(gettext_noop("The connection was given up."))
             station.report_error(link.ending)
 
     async def attach(self, link: Link, account: str) -> None:
@@ -55,7 +57,7 @@ class OneBotAdapter(Adapter):
         former, self.link, self.account = self.link, link, account
         self._dialled_in.put_nowait(link)
         if former:
-            await former.close("The bridge dialled in again.")
+            await former.close(gettext_noop("The bridge dialled in again."))
 
     async def send(self, parcel: Parcel) -> str:
         part, chat = parcel.part or {}, parcel.chat
@@ -123,12 +125,14 @@ class OneBotAdapter(Adapter):
 
     async def close(self) -> None:
         if self.link:
-            await self.link.close("The bot was paused or changed, or nbot is stopping.")
+            await self.link.close(
+                gettext_noop("The bot was paused or changed, or nbot is stopping.")
+            )
         await self.session.close()
 
     async def call(self, action: str, params: Json, *seconds: float) -> Any:
         if self.link is None:
-            raise PlatformError(Then.RETRY, "The bridge is not connected.")
+            raise PlatformError(Then.RETRY, gettext_noop("The bridge is not connected."))
         return await self.link.call(action, params, *seconds)
 
     @asynccontextmanager
@@ -140,17 +144,28 @@ class OneBotAdapter(Adapter):
                     url, headers=headers, max_msg_size=LARGEST_FRAME
                 )
         except aiohttp.WSServerHandshakeError as error:
-            hint = "Check the token." if error.status in (401, 403) else "Check the address."
-            raise PlatformError(Then.RETRY, f"The bridge answered {error.status}. {hint}") from None
+            hint = (
+                gettext_noop("Check the token.")
+                if error.status in (401, 403)
+                else gettext_noop("Check the address.")
+            )
+            raise PlatformError(
+                Then.RETRY,
+                joined(
+                    gettext_noop("The bridge refused the connection."), hint, f"({error.status})"
+                ),
+            ) from None
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise PlatformError(Then.RETRY, f"The bridge cannot be reached: {error!s}") from None
+            raise PlatformError(
+                Then.RETRY, joined(gettext_noop("The bridge cannot be reached."), error)
+            ) from None
         link = Link(socket.send_str, socket.close, urlsplit(url).hostname or "")
 
         async def read() -> None:
             async for frame in socket:
                 if isinstance(frame.data, str | bytes):
                     link.feed(frame.data)
-            link.end("The bridge closed the connection.")
+            link.end(gettext_noop("The bridge closed the connection."))
 
         reading = asyncio.create_task(read())
         try:
@@ -158,7 +173,7 @@ class OneBotAdapter(Adapter):
         finally:
             reading.cancel()
             with suppress(TimeoutError):  # A dead bridge never confirms the close.
-                await asyncio.wait_for(link.close("The connection was given up."), 1)
+                await asyncio.wait_for(link.close(gettext_noop("The connection was given up.")), 1)
 
     async def _send_card(self, action: str, target: Json, parts: list[Json]) -> str:
         author = {"user_id": self.account, "nickname": self.bot.account_name or self.bot.name}

@@ -6,7 +6,7 @@ from typing import Any
 
 from channels_app.bots.adapter import PlatformError, Then
 from channels_app.onebot.link import Link
-from chat.channel import Json
+from chat.chat_models import Json
 from chat.models import Chat, Conversation
 
 MOST_CHATS = 100

@@ -19,6 +19,8 @@ class BridgeConsumer(DirectConsumer):
 
     async def connect(self) -> None:
         service: Service = self.scope["service"]  # type: ignore[typeddict-item]
+        if service.node.is_cut_off:
+            return await self.close()
         request = request_of(self.scope)
         token = request.headers.get("Authorization", "").partition(" ")[2].strip()
         token = token or request.GET.get("access_token", "")
@@ -47,7 +49,7 @@ class BridgeConsumer(DirectConsumer):
         self.link = Link(self.send, self.close, (self.scope.get("client") or [""])[0])
         await cast(OneBotAdapter, station.adapter).attach(self.link, account)
         if not station.is_running:  # Nobody would ever read this socket.
-            await self.link.close("Another process took the bot meanwhile.")
+            await self.link.close(gettext_noop("Another process took the bot meanwhile."))
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
         if self.link:
@@ -55,7 +57,7 @@ class BridgeConsumer(DirectConsumer):
 
     async def disconnect(self, code: int) -> None:
         if self.link:
-            self.link.end("The bridge closed the connection.")
+            self.link.end(gettext_noop("The bridge closed the connection."))
 
 
 def _objection(service: Service, bot: Bot, role: str, account: str) -> str:

@@ -8,8 +8,11 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from django.utils.translation import gettext_noop
+
 from channels_app.bots.adapter import PlatformError, Then
-from chat.channel import Json
+from chat.chat_models import Json
+from chat.diagnostics import joined
 
 ANSWER_SECONDS = 30
 WRONG_TOKEN = 1403
@@ -41,14 +44,14 @@ class Link:
         if isinstance(frame, dict) and "post_type" not in frame and "retcode" in frame:
             call = self._calls.get(str(frame.get("echo")))
             if frame["retcode"] == WRONG_TOKEN:
-                self.end("The bridge refused the token.")
+                self.end(gettext_noop("The bridge refused the token."))
             elif call and not call.done():
                 call.set_result(frame)
         elif len(self.events) < MOST_UNSTORED:
             self.events.append(frame)
             self.has_news.set()
         else:
-            self.end("Events came faster than they could be stored.")
+            self.end(gettext_noop("Events came faster than they could be stored."))
 
     def end(self, why: str) -> None:
         self.ending = self.ending or why
@@ -71,7 +74,9 @@ class Link:
                 await self._send(json.dumps({"action": action, "params": params, "echo": echo}))
                 reply = await answer
         except (TimeoutError, ConnectionError):
-            raise PlatformError(Then.UNKNOWN, f"The bridge did not answer {action}.") from None
+            raise PlatformError(
+                Then.UNKNOWN, joined(gettext_noop("The bridge did not answer."), f"({action})")
+            ) from None
         finally:
             del self._calls[echo]
         if (code := reply["retcode"]) == 0:

@@ -5,13 +5,16 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from django.utils.translation import gettext_noop
+
 from channels_app.bots.adapter import PlatformError, Then
 from channels_app.bots.station import Account, Connection, Station
 from channels_app.onebot import catch_up, segments
 from channels_app.onebot.link import Link
 from chat.background import in_background
-from chat.channel import Json
+from chat.chat_models import Json
 from chat.database import UNAVAILABLE
+from chat.diagnostics import joined
 from chat.models import Reason
 from chat.turns.hearing import Incoming
 
@@ -97,7 +100,8 @@ class Listener:
         self.failed_catch_ups = self.failed_catch_ups + 1 if trouble else 0
         if trouble:
             error = PlatformError(
-                Then.RETRY, f"Missed messages could not all be fetched. {trouble}"
+                Then.RETRY,
+                joined(gettext_noop("Missed messages could not all be fetched."), trouble),
             )
             station.report_error(error)
             await station.node.record(error, Reason.CONNECTION, bot.name)
@@ -151,7 +155,9 @@ class Listener:
     async def _watch(self) -> None:
         link = self.link
         while not link.ending:
-            await asyncio.sleep(1)
+            await asyncio.sleep(0.5)
+            if self.station.node.is_cut_off:  # The bridge will dial again, and reach another.
+                return await link.close(gettext_noop("This process lost the database."))
             if self._is_catch_up_due():
                 link.has_news.set()
             if (quiet_since := link.heard_at) + self.silence < time.monotonic():
@@ -159,4 +165,4 @@ class Listener:
                     status = await link.call("get_status", {}, min(PROBE_SECONDS, self.silence))
                     self._note_account(status.get("online") is not False)
                 if link.heard_at == quiet_since:
-                    link.end("The bridge went silent, and did not answer a probe.")
+                    link.end(gettext_noop("The bridge went silent, and did not answer a probe."))

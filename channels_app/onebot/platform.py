@@ -9,7 +9,8 @@ from django.utils.translation import gettext_lazy as _
 
 from channels_app.bots.adapter import Platform, file_parts
 from channels_app.bots.styled import flatten, split
-from chat.channel import Json, Outgoing
+from chat.channel import Outgoing
+from chat.chat_models import Json
 from chat.forms import SecretField
 from chat.models import Bot, BotState
 

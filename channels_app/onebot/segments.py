@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from chat.channel import Json
-from chat.chat_models import AttachmentType, ChatRequest
+from chat.chat_models import AttachmentType, ChatRequest, Json
 from chat.models import Chat
 from chat.turns.envelope import Details, RemoteFile
 from chat.turns.hearing import Incoming

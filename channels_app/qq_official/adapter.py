@@ -11,7 +11,7 @@ from channels_app.qq_official import events, parts
 from channels_app.qq_official.api import BAD_CREDENTIALS, Api
 from channels_app.qq_official.gateway import Gateway
 from channels_app.qq_official.uploads import upload
-from chat.channel import Json
+from chat.chat_models import Json
 from chat.models import Bot
 
 TEXT, MARKDOWN, MEDIA = 0, 2, 7

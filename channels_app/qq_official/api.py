@@ -5,10 +5,12 @@ import time
 from typing import Any
 
 import aiohttp
+from django.utils.translation import gettext_noop
 
 from channels_app.bots.adapter import PlatformError, Then
 from chat import redaction
-from chat.channel import Json
+from chat.chat_models import Json
+from chat.diagnostics import joined
 
 TOKEN_REJECTED = {401, 11241, 11242, 11243}
 TOO_FAST = {429, 22009, 40034100, 100001}
@@ -34,8 +36,11 @@ class Api:
                 except (PlatformError, KeyError, ValueError) as error:
                     # Whatever went wrong, the message that needs the token has not been sent.
                     code = getattr(error, "code", 0)
-                    hint = " Check the AppID and AppSecret." if code in BAD_CREDENTIALS else ""
-                    raise PlatformError(Then.RETRY, f"No token: {error}{hint}", code=code) from None
+                    hint = gettext_noop("Check the AppID and AppSecret.") * (
+                        code in BAD_CREDENTIALS
+                    )
+                    detail = joined(gettext_noop("QQ gave no token."), hint, error)
+                    raise PlatformError(Then.RETRY, detail, code=code) from None
                 # QQ gives a new one only in the old one's last minute.
                 self._token = redaction.remember(token)
                 self._renew_at = time.monotonic() + max(lifetime - 45, 5)
@@ -64,10 +69,13 @@ class Api:
                 except ValueError:
                     answer = None
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
-            raise PlatformError(Then.RETRY, f"QQ cannot be reached: {error}") from None
+            raise PlatformError(
+                Then.RETRY, joined(gettext_noop("QQ cannot be reached."), error)
+            ) from None
         except (aiohttp.ClientError, TimeoutError) as error:
             raise PlatformError(
-                Then.UNKNOWN, f"QQ did not answer ({type(error).__name__})."
+                Then.UNKNOWN,
+                joined(gettext_noop("QQ did not answer."), f"({type(error).__name__})"),
             ) from None
         answer = answer if isinstance(answer, dict) else {}
         code = answer.get("err_code") or answer.get("code")  # even with status 200, 201 or 202

@@ -4,8 +4,7 @@ import re
 from datetime import datetime
 
 from chat import files
-from chat.channel import Json
-from chat.chat_models import ChatRequest
+from chat.chat_models import ChatRequest, Json
 from chat.models import Chat
 from chat.turns.envelope import Details, RemoteFile
 from chat.turns.hearing import Incoming

@@ -6,21 +6,25 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 import aiohttp
+from django.utils.translation import gettext_noop
 
 from channels_app.bots.adapter import PlatformError, Then
 from channels_app.bots.station import Account, Connection, Station
 from channels_app.qq_official.api import Api
-from chat.channel import Json
+from chat.chat_models import Json
+from chat.diagnostics import joined
 
 EVENT, HEARTBEAT, IDENTIFY, RESUME, RECONNECT, INVALID_SESSION = 0, 1, 2, 6, 7, 9
 PRIVATE_AND_GROUP_MESSAGES = 1 << 25
 HELLO_SECONDS = 15
 SESSION_LOST = {4006, 4007, *range(4900, 4914)}
 FATAL = {
-    4013: "The intents are invalid.",
-    4014: "The bot may not receive private and group messages. Enable them in the QQ console.",
-    4914: "The bot is delisted, or allowed only in the sandbox.",
-    4915: "The bot is banned.",
+    4013: gettext_noop("The intents are invalid."),
+    4014: gettext_noop(
+        "The bot may not receive private and group messages until the QQ console allows it."
+    ),
+    4914: gettext_noop("The bot is delisted, or allowed only in the sandbox."),
+    4915: gettext_noop("The bot is banned."),
 }
 Socket = aiohttp.ClientWebSocketResponse
 
@@ -44,7 +48,7 @@ class Gateway:
                     beating.cancel()
         except (aiohttp.ClientError, TimeoutError, ConnectionError, TypeError) as error:
             raise PlatformError(
-                Then.RETRY, f"The gateway failed ({type(error).__name__})."
+                Then.RETRY, joined(gettext_noop("The gateway failed."), f"({type(error).__name__})")
             ) from None
 
     async def _introduce(self, socket: Socket) -> None:
@@ -73,7 +77,9 @@ class Gateway:
                 continue
             if operation == INVALID_SESSION:
                 if not station.cursor.get("session"):
-                    raise PlatformError(Then.RETRY, "QQ rejected the identification (op 9).")
+                    raise PlatformError(
+                        Then.RETRY, gettext_noop("QQ rejected the identification (op 9).")
+                    )
                 station.advance(session=None)
             if operation in (RECONNECT, INVALID_SESSION):
                 return
@@ -98,7 +104,7 @@ class Gateway:
             self.station.advance(session=None)
         if code in FATAL:
             self.station.report(account=Account.REFUSED)
-            raise PlatformError(Then.WAIT, f"{code}: {FATAL[code]}", seconds=3600)
+            raise PlatformError(Then.WAIT, f"{FATAL[code]} ({code})", seconds=3600)
         if code != 4009:  # which only means that the connection has had its time
-            detail = f"QQ closed the gateway with {code}."
+            detail = joined(gettext_noop("QQ closed the gateway."), f"({code})")
             raise PlatformError(Then.RETRY, detail, seconds=60 if code == 4008 else 0)

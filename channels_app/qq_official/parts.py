@@ -4,7 +4,8 @@ import re
 
 from channels_app.bots.adapter import file_parts
 from channels_app.bots.styled import Styled, flatten, split
-from chat.channel import Json, Outgoing
+from chat.channel import Outgoing
+from chat.chat_models import Json
 
 USUAL_LENGTH, GREATEST_LENGTH = 2000, 5000  # The real limit is not published.
 REPLIES_IN_GROUPS, REPLIES_IN_PRIVATE = 5, 4

@@ -8,7 +8,8 @@ from django.utils.translation import gettext_lazy as _
 
 from channels_app.bots.adapter import Platform
 from channels_app.qq_official.parts import parts_of
-from chat.channel import Json, Outgoing
+from chat.channel import Outgoing
+from chat.chat_models import Json
 from chat.forms import AddressField, SecretField
 from chat.models import Bot
 
@@ -53,8 +54,7 @@ class OfficialQQ(Platform):
         }
 
     def check(self, bot: Bot, values: Json) -> None:
-        if values["mode"] == "webhook" and not settings.NBOT_PUBLIC_URL:
-            raise forms.ValidationError(gettext("A webhook needs NBOT_PUBLIC_URL to be set."))
+        super().check(bot, values)
         self.refuse_twin(bot, "app_id", values["app_id"])
 
     def addresses(self, bot: Bot, origin: str) -> list[tuple[str, str]]:

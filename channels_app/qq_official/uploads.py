@@ -5,11 +5,13 @@ import base64
 import hashlib
 
 import aiohttp
+from django.utils.translation import gettext_noop
 from yarl import URL
 
 from channels_app.bots.adapter import PlatformError, Then
 from channels_app.qq_official.api import Api
-from chat.channel import Json
+from chat.chat_models import Json
+from chat.diagnostics import joined
 from chat.limits import MB
 
 FILE_TYPES = {"image": 1, "video": 2, "audio": 3, "file": 4}
@@ -51,7 +53,9 @@ async def _upload_in_blocks(api: Api, chat_path: str, file: Json, content: bytes
             ):
                 pass
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise PlatformError(Then.RETRY, f"An upload failed ({type(error).__name__}).") from None
+            raise PlatformError(
+                Then.RETRY, joined(gettext_noop("An upload failed."), f"({type(error).__name__})")
+            ) from None
         done = {"part_index": block["index"], "block_size": str(len(data)), "md5": _md5(data)}
         await api.call("POST", f"{chat_path}/upload_part_finish", done | {"upload_id": upload_id})
     return str(upload_id)

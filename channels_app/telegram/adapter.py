@@ -16,7 +16,8 @@ from channels_app.telegram import updates
 from channels_app.telegram.api import Api, Moved
 from channels_app.telegram.parts import as_plain
 from chat import chats
-from chat.channel import Json
+from chat.chat_models import Json
+from chat.diagnostics import joined
 from chat.models import Bot, Chat
 from chat.turns import commands
 from chat.turns.hearing import Incoming
@@ -135,7 +136,9 @@ class TelegramAdapter(Adapter):
                 batch = await self.api.call("getUpdates", fields, wait=POLL_SECONDS + 15)
             except PlatformError as error:
                 if error.code == 409:
-                    detail = f"{error} Another program is using this bot's token."
+                    detail = joined(
+                        gettext_noop("Another program is using this bot's token."), error
+                    )
                     raise PlatformError(Then.WAIT, detail, seconds=5) from None
                 raise
             self.station.report(connection=Connection.CONNECTED)
@@ -159,7 +162,7 @@ class TelegramAdapter(Adapter):
                 self.station.report_error(f"Webhook: {state['last_error_message']}")
             await asyncio.sleep(CHECK_SECONDS)
         raise PlatformError(
-            Then.WAIT, "Another program has changed this bot's webhook.", seconds=60
+            Then.WAIT, gettext_noop("Another program has changed this bot's webhook."), seconds=60
         )
 
     async def _with_rank(self, incoming: Incoming) -> Incoming:

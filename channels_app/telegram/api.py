@@ -5,13 +5,15 @@ from functools import partial
 from typing import Any
 
 import requests
+from django.utils.translation import gettext_noop
 from requests.adapters import HTTPAdapter
 from urllib3.exceptions import MaxRetryError
 
 from channels_app.bots.adapter import PlatformError, Then, TooLargeToFetch
 from channels_app.threads import on_own_thread
 from chat import limits
-from chat.channel import Json
+from chat.chat_models import Json
+from chat.diagnostics import joined
 
 CONNECT_SECONDS, ANSWER_SECONDS, UPLOAD_SECONDS = 10, 30, 120
 
@@ -85,9 +87,15 @@ def _no_answer(error: requests.RequestException) -> PlatformError:
     if isinstance(cause, MaxRetryError) and not isinstance(error, requests.exceptions.SSLError):
         return PlatformError(
             Then.RETRY,
-            f"Telegram cannot be reached ({type(cause.reason).__name__}). Is a proxy needed?",
+            joined(
+                gettext_noop("Telegram cannot be reached."),
+                gettext_noop("Is a proxy needed?"),
+                f"({type(cause.reason).__name__})",
+            ),
         )
-    return PlatformError(Then.UNKNOWN, f"Telegram did not answer ({type(error).__name__}).")
+    return PlatformError(
+        Then.UNKNOWN, joined(gettext_noop("Telegram did not answer."), f"({type(error).__name__})")
+    )
 
 
 class Moved(PlatformError):
@@ -105,5 +113,7 @@ def _refusal(status: int, answer: Json) -> PlatformError:
     if status == 429:
         return PlatformError(Then.WAIT, detail, float(more.get("retry_after", 5)), status)
     if status == 401:  # The token was revoked. Its parts wait for the new one.
-        return PlatformError(Then.WAIT, f"{detail}. Check the token.", 30, status)
+        return PlatformError(
+            Then.WAIT, joined(gettext_noop("Check the token."), detail), 30, status
+        )
     return PlatformError(Then.GIVE_UP if 300 <= status < 500 else Then.UNKNOWN, detail, code=status)

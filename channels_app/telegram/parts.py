@@ -4,7 +4,8 @@ from django.utils.translation import gettext as _
 
 from channels_app.bots.adapter import file_parts
 from channels_app.bots.styled import Span, Styled, flatten, split, utf16_length
-from chat.channel import Json, Outgoing
+from chat.channel import Outgoing
+from chat.chat_models import Json
 
 LONGEST = 4096
 MOST_ENTITIES = 100  # Telegram ignores the rest.

@@ -1,14 +1,13 @@
 from typing import Any
 
 from django import forms
-from django.conf import settings
 from django.core.validators import RegexValidator
-from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from channels_app.bots.adapter import Platform
 from channels_app.telegram.parts import parts_of
-from chat.channel import Json, Outgoing
+from chat.channel import Outgoing
+from chat.chat_models import Json
 from chat.forms import AddressField, ProxyField, SecretField
 from chat.models import Bot
 
@@ -45,8 +44,7 @@ class Telegram(Platform):
         }
 
     def check(self, bot: Bot, values: Json) -> None:
-        if values["mode"] == "webhook" and not settings.NBOT_PUBLIC_URL:
-            raise forms.ValidationError(gettext("A webhook needs NBOT_PUBLIC_URL to be set."))
+        super().check(bot, values)
         self.refuse_twin(bot, "token", values["token"])
 
     def connection_settings(self, bot: Bot) -> Any:

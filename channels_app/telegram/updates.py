@@ -6,8 +6,7 @@ from datetime import UTC, datetime
 
 from django.utils import timezone
 
-from chat.channel import Json
-from chat.chat_models import AttachmentType, ChatRequest
+from chat.chat_models import AttachmentType, ChatRequest, Json
 from chat.models import Chat
 from chat.turns.envelope import Details, RemoteFile
 from chat.turns.hearing import Incoming

@@ -14,10 +14,10 @@ from channels_app.built_in import Web
 from channels_app.service import Service
 from channels_app.sockets import DirectConsumer, request_of
 from channels_app.web import access, frames
-from channels_app.web.pages import Json, Viewer
+from channels_app.web.pages import Viewer
 from channels_app.web.painter import Painter
 from chat import catalog, conversations, people
-from chat.chat_models import ChatRequest
+from chat.chat_models import ChatRequest, Json
 from chat.database import UNAVAILABLE
 from chat.models import Conversation, Turn, quick
 from chat.refusals import NotFound, Refused

@@ -16,7 +16,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from channels_app.built_in import Web
-from channels_app.service import warm_up
+from channels_app.web.local_model import warm_up
 from chat.first_rows import unused_name
 from chat.forms import SecretField
 from chat.models import Assistant, LanguageModel, Provider

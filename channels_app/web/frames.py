@@ -1,17 +1,15 @@
 """What the page may send over its socket."""
 
 import json
-from typing import Any
 
 from django.utils.translation import gettext as _
 from rest_framework import serializers
 
 from chat import limits
 from chat.api.errors import sentences
+from chat.chat_models import Json
 from chat.refusals import Refused
 from chat.text import shorten, storable_json
-
-Json = dict[str, Any]
 
 
 class Open(serializers.Serializer):

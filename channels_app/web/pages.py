@@ -8,13 +8,13 @@ from django.template.loader import render_to_string
 from django.utils import timezone, translation
 
 from chat import catalog, limits
+from chat.chat_models import Json
 from chat.models import Identity, Message, Turn
 from chat.turns import approvals
 from chat.turns.rounds import Round, cards_of, text_of
 from chat.turns.transcript import Passage, latest_roots, load_passages
 
 EXCHANGES_A_PAGE = 20
-Json = dict[str, Any]
 T = TypeVar("T")
 
 

@@ -8,8 +8,9 @@ from functools import partial
 
 from channels_app.service import Service
 from channels_app.web import pages
-from channels_app.web.pages import Draft, Json, Viewer
+from channels_app.web.pages import Draft, Viewer
 from chat import conversations, events
+from chat.chat_models import Json
 from chat.models import Conversation, Turn
 from chat.refusals import NotFound
 from chat.turns.rounds import cards_of, text_of

@@ -18,8 +18,8 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_POST
 
 from channels_app.built_in import Web
-from channels_app.service import web_model_name
 from channels_app.web import first_run, pages
+from channels_app.web.local_model import web_model_name
 from chat import catalog, conversations, files, limits, people
 from chat.chat_models import Attachment
 from chat.models import Bot, Identity

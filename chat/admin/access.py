@@ -16,7 +16,7 @@ from django.utils.translation import gettext_lazy as _
 from chat import links
 from chat.admin.base import RecordAdmin, page
 from chat.models import ApiKey, AuditEntry, Invite, Scope
-from chat.roles import ROLES
+from chat.roles import OWNER, ROLES
 
 ABOUT_ROLES = _(
     "An Owner may do everything. An Operator runs bots, assistants and conversations. A Reviewer "
@@ -24,6 +24,10 @@ ABOUT_ROLES = _(
 )
 
 admin.site.unregister([User, Group])
+
+
+def _name(group: Group) -> str:
+    return gettext(group.name) if group.name in ROLES else group.name
 
 
 @admin.register(User)
@@ -35,9 +39,11 @@ class UserAdmin(auth_admin.UserAdmin):
 
     def formfield_for_manytomany(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         if db_field.name == "groups":
-            return db_field.formfield(
+            field = db_field.formfield(
                 label=_("Roles"), help_text=ABOUT_ROLES, widget=forms.CheckboxSelectMultiple
             )
+            field.label_from_instance = _name
+            return field
         return super().formfield_for_manytomany(db_field, request, **kwargs)
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
@@ -47,7 +53,7 @@ class UserAdmin(auth_admin.UserAdmin):
 
     @admin.display(description=_("Roles"))
     def roles(self, user: User) -> str:
-        return gettext("Owner") if user.is_superuser else ", ".join(map(str, user.groups.all()))
+        return gettext(OWNER) if user.is_superuser else ", ".join(map(_name, user.groups.all()))
 
 
 @admin.register(Group)

@@ -5,7 +5,8 @@ from typing import Any
 from django import forms
 from django.utils.translation import gettext as _
 
-from chat.channel import Channel, Json
+from chat.channel import Channel
+from chat.chat_models import Json
 from chat.forms import SecretField
 from chat.models import Bot, CommandAccess
 from chat.turns.commands import commands

@@ -9,6 +9,7 @@ from django.utils.translation import gettext_lazy as _
 from chat import deliveries
 from chat.admin.base import RecordAdmin, badge, preformatted
 from chat.admin.list_filters import BotFilter, ConditionFilter
+from chat.diagnostics import translated
 from chat.models import Delivery
 from chat.models.deliveries import TROUBLED
 from chat.models.turns import OPEN
@@ -33,7 +34,7 @@ class DeliveryAdmin(RecordAdmin):
     list_filter = [StatusFilter, BotFilter]
     sortable_by = ()
     fields = [
-        *("its_turn", "chat", "fate", "error", "attempts", "is_preview", "platform_id"),
+        *("its_turn", "chat", "fate", "whole_cause", "attempts", "is_preview", "platform_id"),
         *("queued_at", "not_before", "ended_at", "content"),
     ]
     actions = ["resend", "dismiss"]
@@ -66,4 +67,8 @@ class DeliveryAdmin(RecordAdmin):
 
     @admin.display(description=_("last error"))
     def cause(self, delivery: Delivery) -> str:
-        return one_line(delivery.error, 80)
+        return one_line(translated(delivery.error), 80)
+
+    @admin.display(description=_("last error"))
+    def whole_cause(self, delivery: Delivery) -> str:
+        return translated(delivery.error)

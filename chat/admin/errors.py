@@ -17,6 +17,7 @@ from chat import audit, links
 from chat.admin.base import RecordAdmin, badge, link, page, preformatted, require
 from chat.admin.charts import Chart, Point, bar_chart
 from chat.admin.list_filters import ConditionFilter
+from chat.diagnostics import translated
 from chat.errors import TREND_DAYS
 from chat.models import AuditEntry, ErrorEvent, ErrorGroup, ModelCall, Turn
 from chat.text import one_line, storable
@@ -162,11 +163,11 @@ class ErrorEventAdmin(RecordAdmin):
 
     @admin.display(description=_("detail"))
     def summary(self, event: ErrorEvent) -> str:
-        return one_line(event.detail.strip().rpartition("\n")[2], 100)
+        return one_line(translated(event.detail.strip().rpartition("\n")[2]), 100)
 
     @admin.display(description=_("detail"))
     def whole_detail(self, event: ErrorEvent) -> str:
-        return preformatted(event.detail)
+        return preformatted(translated(event.detail))
 
     @admin.display(description=_("what to do"))
     def remedy(self, event: ErrorEvent) -> str:

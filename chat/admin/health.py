@@ -4,14 +4,14 @@ from django.db.models import OuterRef, Subquery
 from django.utils.translation import gettext as _
 
 from chat.admin.base import badge
-from chat.channel import channels
+from chat.channel import channels, sends
 from chat.models import Bot, BotState, LanguageModel, ModelCall, Provider
 
 
 def connection(bot: Bot) -> str:
     if not bot.enabled:
         return badge("paused", _("Paused"))
-    if not channels[bot.channel].sends:
+    if not sends(bot):
         return badge("connected", _("Ready"))
     if state := _live_state(bot):
         return badge(state.connection, state.get_connection_display())
@@ -25,7 +25,7 @@ def account(bot: Bot) -> str:
 
 def of_bots() -> list[tuple[Bot, str, str]]:
     bots = Bot.objects.filter(channel__in=list(channels)).select_related("state")
-    platforms_first = sorted(bots, key=lambda bot: not channels[bot.channel].sends)
+    platforms_first = sorted(bots, key=lambda bot: not sends(bot))
     return [(bot, connection(bot), account(bot)) for bot in platforms_first]
 
 

@@ -13,7 +13,7 @@ from chat import catalog, links
 from chat.admin import health
 from chat.admin.attention import ATTENTION, Item
 from chat.admin.charts import Chart, Point, bar_chart
-from chat.channel import channels
+from chat.channel import sends
 from chat.models import (
     AlertRecipient,
     Conversation,
@@ -68,9 +68,7 @@ def _next_step() -> Item | None:
         return Item(_("Give the assistant a model."), url)
     if not Conversation.objects.exists():
         return Item(_("Say something in the web chat. It will show up here."), "/")
-    if not any(
-        channels[bot.channel].sends for bot in known.bots.values() if bot.channel in channels
-    ):
+    if not any(map(sends, known.bots.values())):
         return Item(_("Add a bot, to answer in Telegram or QQ too."), reverse("admin:chat_bot_add"))
     if not AlertRecipient.objects.exists():
         return Item(

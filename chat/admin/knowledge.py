@@ -17,6 +17,7 @@ from django.utils.translation import gettext_lazy as _
 
 from chat import links
 from chat.admin.base import DeletesWhole, LargeTableAdmin, RecordAdmin, badge, link, page
+from chat.diagnostics import translated
 from chat.knowledge import indexing, library, lookup
 from chat.knowledge.search import Hit
 from chat.models import Collection, CollectionState, Document, Miss
@@ -184,7 +185,7 @@ class DocumentAdmin(DeletesDocuments, RecordAdmin):
 
     @admin.display(description=_("cause"))
     def cause(self, document: Document) -> str:
-        return document.problem
+        return translated(document.problem)
 
     @admin.display(description=_("first passages"))
     def opening(self, document: Document) -> str:

@@ -11,12 +11,12 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from chat.admin.base import TestableAdmin
+from chat.extras import missing_extra
 from chat.models import McpServer, McpTool
 from chat.roles import is_owner
 from chat.text import one_line
 from chat.tools.mcp import listing
 from chat.tools.mcp.connection import Unreachable, words_of
-from chat.tools.registry import missing_extra
 
 PAIR = re.compile(r"(?:export\s+)?([A-Za-z_][\w-]*)\s*[=:：]\s*(.*)", re.ASCII)
 LITERAL_SECRET = re.compile(r"(key|token|secret|password)=(?!\$)", re.IGNORECASE)

@@ -10,7 +10,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from chat import budgets, catalog, limits, links
-from chat.channel import channels
+from chat.channel import sends
 from chat.models import BotState, Budget, Delivery, ErrorGroup, Process, Reason, Turn
 from chat.privacy import disk
 from chat.usage import reports
@@ -54,11 +54,7 @@ def no_worker() -> Iterator[Trouble]:
 
 
 def offline_bots() -> Iterator[Trouble]:
-    bots = [
-        bot
-        for bot in catalog.current().bots.values()
-        if bot.enabled and bot.channel in channels and channels[bot.channel].sends
-    ]
+    bots = [bot for bot in catalog.current().bots.values() if bot.enabled and sends(bot)]
     states = BotState.objects.in_bulk([bot.pk for bot in bots])
     for bot in bots:
         state = states.get(bot.pk)

@@ -67,7 +67,7 @@ class KeyThrottle(BaseThrottle):
         name = f"api-{key_of(request).digest[:32]}"
         self.ends_at = cast(float, cache.get_or_set(name, time.time() + 60, 60))
         cache.add(counter := f"{name}-{self.ends_at}", 0, 61)
-        with suppress(ValueError):  # The cache has been emptied, or is away.
+        with suppress(ValueError):  # The cache has been emptied.
             return bool(cache.incr(counter) <= settings.NBOT_API_RATE_LIMIT)
         return True
 

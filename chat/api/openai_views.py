@@ -14,14 +14,13 @@ from rest_framework.views import APIView
 from chat import catalog, limits
 from chat.api import asking
 from chat.api.openai_history import SaidField, text_of_answer, topic_for
-from chat.chat_models import ChatRequest
+from chat.chat_models import ChatRequest, Json
 from chat.models import Assistant, Reason, Scope, Turn
 from chat.refusals import NotFound, Refused, TooLarge, body_of
 from chat.text import shorten
 from chat.turns.accept import checked_message
 
 MOST_MESSAGES = 10_000
-Json = dict[str, Any]
 
 
 class CompletionRequest(serializers.Serializer):

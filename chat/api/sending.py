@@ -10,7 +10,7 @@ from rest_framework.response import Response
 from chat import chats, limits, people
 from chat.api import asking, rows
 from chat.api.listing import Listing
-from chat.channel import channels
+from chat.channel import channels, sends
 from chat.models import Bot, Chat, Conversation, Identity, Message, Scope
 from chat.models.access import digest_of
 from chat.refusals import Refused
@@ -18,8 +18,7 @@ from chat.turns import speaking
 
 
 class Sent(serializers.Serializer):
-    address = serializers.RegexField(
-        r"^[\w:@.-]+$",
+    address = serializers.CharField(
         max_length=limits.ID_CHARS,
         help_text="The person's or group's id on the platform.",
     )
@@ -41,7 +40,7 @@ class Bots(Listing):
         """Queue a message, which the assistant later sees as its own. Its turn has deliveries."""
         bot, form = self.get_object(), Sent(data=request.data)
         form.is_valid(raise_exception=True)
-        if not (bot.enabled and bot.channel in channels and channels[bot.channel].sends):
+        if not (bot.enabled and sends(bot)):
             raise Refused("cannot_send", _("This bot is paused, or is not one that sends."))
         given, sender = form.validated_data, asking.speaker(request)
         if not re.fullmatch(channels[bot.channel].address_pattern, given["address"]):

@@ -1,1 +1,1 @@
-"""What several machines need beyond the rows. Only `agreement` loads without the extra."""
+"""What several machines need beyond the rows. It all needs the `cluster` extra."""

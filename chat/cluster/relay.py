@@ -22,6 +22,7 @@ from chat import catalog, events
 from chat.background import in_background
 from chat.cluster.jobs import Jobs
 from chat.cluster.pacing import DraftPacer
+from chat.cluster.pulse import Pulse
 from chat.models import Turn
 from chat.turns import drafts
 from chat.turns.runner import Runner
@@ -32,7 +33,7 @@ OUTAGES = (RedisError, SendTaskError, OSError)
 KINDS = {kind.__name__: kind for kind in get_args(events.Change)}
 EVERYONE = "everyone"
 MOST_UNSENT = 10_000
-TICK_SECONDS, RETRY_SECONDS = 0.04, 1
+TICK_SECONDS, RETRY_SECONDS, PULSE_SECONDS = 0.04, 1, 2
 DRAFT_LIFETIME = 5  # Its worker has died, if it is not sent again by then.
 WARN_SECONDS = 60
 
@@ -52,6 +53,7 @@ class Relay:
         self._joined: set[str] = set()
         self._wanted = {EVERYONE}
         self._pacer = DraftPacer()
+        self.pulse = Pulse(runner.heart)
         self._warned_at = float("-inf")
 
     @asynccontextmanager
@@ -65,7 +67,7 @@ class Relay:
                 text = _("Redis cannot be reached at REDIS_URL: %(error)s") % {"error": error}
                 raise ImproperlyConfigured(text) from error
             stack.enter_context(events.hub.listening(events.OUTBOUND, self._queue))
-            steps = [self._join, self._receive, self._send]
+            steps = [self._join, self._receive, self._send, self._send_pulse]
             for step in [*steps, self._jobs.take] if self.is_worker else steps:
                 await stack.enter_async_context(in_background(self._repeat(step)))
             yield
@@ -126,9 +128,15 @@ class Relay:
             await self._layer.group_send(group, {"from": self._channel, "news": json.dumps(items)})
         await self._jobs.send(list(to_run))
 
+    async def _send_pulse(self) -> None:
+        await asyncio.sleep(PULSE_SECONDS)
+        await self._layer.group_send(EVERYONE, {"pulse": self.pulse.own()})
+
     async def _receive(self) -> None:
         message = await self._layer.receive(self._channel)
-        if message["from"] != self._channel:
+        if "pulse" in message:
+            self.pulse.hear(message["pulse"])
+        elif message["from"] != self._channel:
             for kind, body in json.loads(message["news"]):
                 if kind == "draft":
                     self._on_draft(drafts.Copy(body))

@@ -5,7 +5,8 @@ from chat.models import LanguageModel, ModelCall, Turn
 from chat.providers.base import Prompt, Protocol, Reply
 from chat.providers.registry import Clients
 from chat.providers.tokens import estimate
-from chat.turns.asides import Db, recorded_call
+from chat.turns.side_calls import recorded_call
+from chat.turns.waiting import Db
 
 
 async def embed(

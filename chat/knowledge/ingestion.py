@@ -20,6 +20,7 @@ from chat.knowledge.splitting import Piece
 from chat.models import Attachment, Document, Reason
 from chat.providers.base import ModelError
 from chat.providers.registry import Clients
+from chat.storing import on_file_thread
 from chat.text import one_line
 
 Reading = Attachment.Reading
@@ -82,7 +83,7 @@ class Worker:
 
     async def _ingest(self, document: Document) -> None:
         found = await (
-            self._fetch(document) if document.is_url else asyncio.to_thread(_read_file, document)
+            self._fetch(document) if document.is_url else on_file_thread(_read_file, document)
         )
         title, pieces = await asyncio.to_thread(pieces_of, found, document.name)
         for start in range(await self.db(indexing.written, document), len(pieces), WRITTEN_AT_ONCE):

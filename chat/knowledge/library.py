@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from chat import files, limits
+from chat import files, limits, storing
 from chat.knowledge import keywords, pgvector
 from chat.models import Collection, CollectionState, Document, Passage
 from chat.text import storable
@@ -31,7 +31,7 @@ def add_file(collection: Collection, name: str, content: bytes) -> Document | No
     with transaction.atomic():
         CollectionState.objects.get_or_create(collection=collection)
         if old := same_name.select_for_update().first():
-            files.delete_stored_files(old)
+            storing.discard_files(old)
             new.pk, new.version, new.live_version = old.pk, old.version + 1, old.live_version
             new.passage_count, new._state.adding = old.passage_count, False
         new.save()

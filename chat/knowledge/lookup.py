@@ -7,14 +7,15 @@ from contextlib import suppress
 
 from channels.db import database_sync_to_async
 
+from chat.chat_models import Json
 from chat.knowledge import terms
 from chat.knowledge.embedding import embed
 from chat.knowledge.search import Hit, search
 from chat.models import Collection, Miss, Turn
-from chat.providers.base import Json, ModelError
+from chat.providers.base import ModelError
 from chat.providers.registry import Clients
-from chat.turns.asides import Db
 from chat.turns.history import Exchange, History
+from chat.turns.waiting import Db
 
 LONGEST_QUESTION = 1000
 EMBEDDING_SECONDS = 10

@@ -8,7 +8,6 @@ from chat import chats
 from chat.channel import channels
 from chat.knowledge import terms
 from chat.models import Chat, Fact, Identity, quick
-from chat.people import CONSOLE
 from chat.tools.context import Scene
 from chat.turns.history import Exchange
 
@@ -21,7 +20,7 @@ HAS_ANY = """
 
 def applies(scene: Scene) -> bool:
     """An operator's schedule runs in someone else's chat, where nothing of theirs belongs."""
-    return channels[scene.bot.channel].is_personal and scene.asker.channel != CONSOLE
+    return channels[scene.bot.channel].is_personal and not scene.asker.is_console
 
 
 def group_of(chat: Chat) -> int | None:

@@ -7,6 +7,7 @@ from chat.models.budgets import Budget
 from chat.models.calls import Approval, ModelCall, ToolCall
 from chat.models.conversations import Chat, Conversation, Overheard, Summary
 from chat.models.deliveries import Delivery
+from chat.models.discards import DiscardedFile
 from chat.models.errors import ErrorEvent, ErrorGroup
 from chat.models.facts import Fact
 from chat.models.filters import WordFilter
@@ -24,11 +25,12 @@ from chat.models.links import LinkAttempt
 from chat.models.mcp import McpServer, McpTool
 from chat.models.messages import Attachment, Feedback, Message, MessageWords
 from chat.models.people import Identity, Person
+from chat.models.processes import Process, ProviderWait
 from chat.models.prompts import PromptPiece, Replay
 from chat.models.providers import LanguageModel, Provider
 from chat.models.reasons import Reason
 from chat.models.schedules import Schedule
-from chat.models.site import Process, Site
+from chat.models.site import Site
 from chat.models.turns import Turn
 from chat.models.usage import DailyActivity, DailyUsage, Split
 from chat.models.workspaces import FileChange, WorkspaceFile
@@ -53,6 +55,7 @@ __all__ = [
     "DailyActivity",
     "DailyUsage",
     "Delivery",
+    "DiscardedFile",
     "Document",
     "ErrorEvent",
     "ErrorGroup",
@@ -81,6 +84,7 @@ __all__ = [
     "Process",
     "PromptPiece",
     "Provider",
+    "ProviderWait",
     "Reason",
     "Replay",
     "Schedule",

@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy as _
 
 from chat import limits, vault
 from chat.models.assistants import Assistant
-from chat.models.site import Process
+from chat.models.processes import Process
 from chat.models.validators import between
 
 SEPARATORS = r",;，；、\n"

@@ -59,6 +59,8 @@ class Identity(models.Model):
     external_id = models.CharField(_("id on the channel"), max_length=200)
     name = models.CharField(_("name"), max_length=200)
 
+    CONSOLE = "console"  # the channel of staff who act in the admin
+
     class Meta:
         verbose_name = _("identity")
         verbose_name_plural = _("identities")
@@ -68,3 +70,7 @@ class Identity(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def is_console(self) -> bool:
+        return self.channel == self.CONSOLE

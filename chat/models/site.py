@@ -1,19 +1,14 @@
-from datetime import timedelta
 from decimal import Decimal
 from functools import cached_property
-from typing import Self
 from zoneinfo import ZoneInfo
 
 from django.conf import settings
 from django.core.validators import MinValueValidator
 from django.db import models
-from django.db.models.functions import Now
 from django.utils.translation import gettext_lazy as _
 
 from chat import vault
 from chat.models.validators import between, validate_base_url
-
-SILENCE = timedelta(seconds=15)  # after which a process is taken for dead
 
 
 class Site(models.Model):
@@ -122,29 +117,3 @@ class Site(models.Model):
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(settings.NBOT_TIME_ZONE or self.time_zone)
-
-
-class ProcessQuerySet(models.QuerySet["Process"]):
-    def beating(self) -> Self:
-        return self.filter(beat_at__gt=Now() - SILENCE)
-
-
-class Process(models.Model):
-    """A running process of nbot, alive for as long as its heart beats on the database's clock."""
-
-    name = models.CharField(_("name"), max_length=300)
-    token = models.UUIDField(unique=True)
-    beat_at = models.DateTimeField(_("last heartbeat"), db_default=Now())
-    is_worker = models.BooleanField(_("is a worker"), default=False)
-    # A digest of each setting that processes on one database must agree on.
-    terms = models.JSONField(default=dict)
-    free_bytes = models.BigIntegerField(null=True)  # on its machine's disk
-
-    objects = ProcessQuerySet.as_manager()
-
-    class Meta:
-        verbose_name = _("process")
-        verbose_name_plural = _("processes")
-
-    def __str__(self) -> str:
-        return self.name

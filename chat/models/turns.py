@@ -9,9 +9,9 @@ from chat.models.assistants import Assistant
 from chat.models.bots import Bot
 from chat.models.conversations import Chat, Conversation
 from chat.models.people import Identity
+from chat.models.processes import Process
 from chat.models.quick import sparse_index
 from chat.models.reasons import Reason
-from chat.models.site import Process
 
 OPEN = models.Q(ended_at__isnull=True)
 WHOLE = models.Q(reason="")
@@ -168,9 +168,12 @@ class Turn(models.Model):
     @property
     def notice(self) -> str:
         """What the sender is told about an ending other than a whole answer."""
+        return self.with_reference(self.get_reason_display())
+
+    def with_reference(self, text: str) -> str:
         if not self.error_reference:
-            return self.get_reason_display()
+            return text
         return gettext("%(reason)s (Reference: %(reference)s)") % {
-            "reason": self.get_reason_display(),
+            "reason": text,
             "reference": self.error_reference,
         }

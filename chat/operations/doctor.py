@@ -11,10 +11,9 @@ from django.db import DatabaseError, connection
 from django.template.defaultfilters import filesizeformat
 from django.utils.translation import gettext as _
 
-from chat import catalog, startup
+from chat import agreement, catalog, startup
 from chat.alerts import troubles
 from chat.channel import channels
-from chat.cluster import agreement
 from chat.models import Provider
 from chat.models.reasons import REMEDIES, Reason
 from chat.plugins import loading

@@ -1,17 +1,22 @@
 """What a plugin builds with. nbot's own tools, commands, providers and channels use the same."""
 
 from chat.channel import register as register_channel
+from chat.chat_models import Attachment
 from chat.models import Approver, ToolAccess
 from chat.providers.registry import register as register_protocol
 from chat.tools import Output, ToolContext, ToolError, tool
-from chat.turns.commands.registry import Call, command
+from chat.tools.registry import Reach
+from chat.turns.commands.registry import Call, InGroups, command
 from chat.turns.hooks import Decline, TurnContext, after_turn, before_turn
 
 __all__ = [
     "Approver",
+    "Attachment",
     "Call",
     "Decline",
+    "InGroups",
     "Output",
+    "Reach",
     "ToolAccess",
     "ToolContext",
     "ToolError",

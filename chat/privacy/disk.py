@@ -7,7 +7,7 @@ from django.conf import settings
 from django.db import connection, transaction
 from django.db.models import Min, Q, Sum
 
-from chat import catalog, files, limits
+from chat import catalog, limits, storing
 from chat.database import try_lock
 from chat.models import Attachment, Document, FileChange, Process, WorkspaceFile, quick
 
@@ -55,7 +55,7 @@ def keep_to_cap() -> bool:
     if excess <= 0:
         return False
     for row in media.order_by("pk")[:BATCH]:
-        files.delete_stored_files(row)
+        storing.discard_files(row)
         WorkspaceFile.objects.filter(content=row).update(content=None)
         FileChange.objects.filter(before=row).update(before=None)
         Attachment.objects.filter(pk=row.pk).update(

@@ -7,9 +7,10 @@ import re
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
+from chat.chat_models import Json
 from chat.models import LanguageModel, Provider
 from chat.providers.anthropic_events import EventsReader
-from chat.providers.base import Entry, Json, Prompt, Reply, reply_tokens
+from chat.providers.base import Entry, Prompt, Reply, reply_tokens
 from chat.providers.deadlines import deadlines
 from chat.providers.http import HttpProtocol, parse_event
 from chat.providers.loose import dict_of

@@ -2,10 +2,11 @@
 
 import json
 
+from chat.chat_models import Json
 from chat.models import Reason
 from chat.providers.base import ModelError, Reply, ToolRequest, Usage
 from chat.providers.failures import failure
-from chat.providers.loose import Json, count_in, dict_of, text_of
+from chat.providers.loose import count_in, dict_of, text_of
 
 STATUS_OF = {
     "invalid_request_error": 400,

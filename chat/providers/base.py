@@ -5,12 +5,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from django.utils.functional import Promise
 from django.utils.translation import gettext as _
 
 from chat import limits
+from chat.chat_models import Json
 from chat.models import LanguageModel, Provider, Reason
 from chat.models.reasons import REMEDIES
 from chat.providers.thinking import split_thinking
@@ -18,7 +19,6 @@ from chat.providers.tokens import estimate
 from chat.redaction import redact
 from chat.text import shorten, storable
 
-Json = dict[str, Any]
 USUAL_REPLY = 4096
 PASSING = {Reason.UNREACHABLE, Reason.BUSY, Reason.CUT}
 

@@ -8,10 +8,11 @@ from typing import Any
 
 import aiohttp
 
+from chat.chat_models import Json
 from chat.models import Provider, Reason
 from chat.providers.base import ModelError, Protocol, Reply
 from chat.providers.failures import read_failure
-from chat.providers.loose import Json, dict_of, dicts_of, text_of
+from chat.providers.loose import dict_of, dicts_of, text_of
 from chat.providers.sse import LARGEST_EVENT, EventTooLarge, read_start
 
 CONNECT_SECONDS = 15

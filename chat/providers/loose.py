@@ -2,7 +2,7 @@
 
 from typing import Any
 
-Json = dict[str, Any]
+from chat.chat_models import Json
 
 
 def text_of(value: Any) -> str:

@@ -10,8 +10,9 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from chat import limits
+from chat.chat_models import Json
 from chat.models import LanguageModel, Provider, Reason
-from chat.providers.base import Entry, Json, ModelError, Prompt, Reply, ToolRequest, Usage
+from chat.providers.base import Entry, ModelError, Prompt, Reply, ToolRequest, Usage
 from chat.providers.deadlines import deadlines
 from chat.providers.http import HttpProtocol, data_url
 from chat.providers.loose import count_in, dict_of, dicts_of, text_of

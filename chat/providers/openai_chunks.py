@@ -4,8 +4,9 @@ import json
 import uuid
 from typing import Any
 
+from chat.chat_models import Json
 from chat.models import Reason
-from chat.providers.base import Json, ModelError, Reply, ToolRequest, Usage
+from chat.providers.base import ModelError, Reply, ToolRequest, Usage
 from chat.providers.failures import failure
 from chat.providers.http import parse_event
 from chat.providers.loose import count_in, dict_of, dicts_of, text_of

@@ -6,8 +6,8 @@ from django.utils.functional import Promise
 from django.utils.text import format_lazy
 from django.utils.translation import gettext_lazy as _
 
+from chat.chat_models import Json
 from chat.models import Provider
-from chat.providers.loose import Json
 
 Switch = dict[bool, Json]
 EFFORT: Switch = {True: {"reasoning_effort": "medium"}, False: {"reasoning_effort": "none"}}

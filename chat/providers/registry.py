@@ -3,6 +3,7 @@ import time
 from collections.abc import Hashable
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
+from weakref import WeakValueDictionary
 
 from chat.models import LanguageModel, Provider, Reason
 from chat.providers.base import ModelError, Protocol
@@ -37,6 +38,7 @@ class Clients:
         self._open: dict[str, Protocol] = {}
         self._slots: dict[Hashable, asyncio.Semaphore] = {}
         self._rests: dict[Hashable, Rest] = {}
+        self._lines = WeakValueDictionary[Hashable, asyncio.Lock]()
 
     def of(self, provider: Provider) -> Protocol:
         name = provider.protocol
@@ -50,6 +52,10 @@ class Clients:
         if not (most := provider.calls_at_once or self.of(provider).calls_at_once):
             return nullcontext()
         return self._slots.setdefault((provider.pk, most), asyncio.Semaphore(most))
+
+    def line(self, obstacle: Hashable) -> asyncio.Lock:
+        """For the calls that wait for the same thing."""
+        return self._lines.setdefault(obstacle, asyncio.Lock())
 
     def choose(self, models: list[LanguageModel]) -> LanguageModel:
         """The first whose provider is not resting, or else the first."""

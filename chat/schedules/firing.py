@@ -11,7 +11,6 @@ from chat import chats, events, filters
 from chat.channel import channels
 from chat.chats import Place
 from chat.models import Conversation, Message, Reason, Schedule, Turn, quick
-from chat.people import CONSOLE
 from chat.turns import admission
 from chat.turns.addenda import lateness
 from chat.turns.arrival import decline
@@ -63,9 +62,9 @@ def _fire(schedule: Schedule) -> None:
         decline(turn, reason)
     quick.insert(turn)
     # In a group, it must say whom it is for.
-    is_personal = chat.is_group and schedule.creator.channel != CONSOLE
+    is_personal = chat.is_group and not schedule.creator.is_console
     text = f"{schedule.creator.name}: {schedule.text}" if is_personal else schedule.text
-    if schedule.creator.channel != CONSOLE or is_prompt:
+    if not schedule.creator.is_console or is_prompt:
         text = f"⏰ {text}"
     with translation.override(schedule.creator.person.language or place.bot.spoken_language):
         text = "\n\n".join(
@@ -91,7 +90,7 @@ def _objection(schedule: Schedule, place: Place) -> Reason | None:
     """By its creator's rights as they are now."""
     creator = schedule.creator
     user = creator.person.user
-    if creator.channel == CONSOLE:
+    if creator.is_console:
         may = user and user.has_perm("chat.add_schedule")
         reason = None if place.enabled else Reason.CHAT_OFF
     else:

@@ -13,7 +13,6 @@ from django.utils.translation import gettext_lazy as _
 from chat.channel import channels
 from chat.database import lock
 from chat.models import Chat, Identity, Schedule, ToolAccess, Turn
-from chat.people import CONSOLE
 from chat.text import one_line, storable
 from chat.tools import ToolContext, ToolError, tool
 from chat.tools.context import Scene
@@ -30,7 +29,7 @@ def _may_schedule(scene: Scene) -> bool:
 
 def _own(identity: Identity) -> QuerySet[Schedule]:
     coming = Schedule.objects.filter(creator__person=identity.person_id, due_at__isnull=False)
-    return coming.exclude(creator__channel=CONSOLE).order_by("due_at")
+    return coming.exclude(creator__channel=Identity.CONSOLE).order_by("due_at")
 
 
 def _heard_in(chat: Chat, identity: Identity) -> QuerySet[Schedule]:

@@ -4,6 +4,7 @@ from typing import Any
 from django import template
 
 from chat import links
+from chat.diagnostics import translated
 from chat.markdown import to_html
 from chat.providers.pricing import money
 from chat.text import shorten
@@ -13,6 +14,7 @@ from chat.views import signed
 register = template.Library()
 register.filter("markdown", to_html)
 register.filter("shorten", shorten)
+register.filter("translated", translated)
 register.filter("money", money)
 register.filter("passages", citations.for_card)
 register.filter("admin_url", links.to)

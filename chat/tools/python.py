@@ -6,8 +6,8 @@ from contextlib import suppress
 from weakref import WeakKeyDictionary
 
 from chat import limits
+from chat.extras import missing_extra
 from chat.tools import ToolContext, ToolError, tool
-from chat.tools.registry import missing_extra
 
 SECONDS = 10
 MEMORY = 256 * limits.MB

@@ -7,12 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cache, cached_property, partial
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, TypeVar, get_type_hints
 
 from channels.db import database_sync_to_async
-from django.utils.translation import gettext as _
 
+from chat.chat_models import Json
 from chat.models import Approver, Assistant, ToolAccess
 from chat.text import shorten
 from chat.tools.context import Scene, ToolContext, ToolError
@@ -20,7 +19,6 @@ from chat.tools.context import Scene, ToolContext, ToolError
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-Json = dict[str, Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 Work = Callable[[], Awaitable[Any]]
 # What the operator has still to set up before an assistant can use a tool, if anything.
@@ -151,11 +149,6 @@ def blocking(function: Callable[..., Any]) -> Callable[..., Awaitable[Any]]:
     return database_sync_to_async(function, thread_sensitive=False, executor=_threads())
 
 
-def missing_extra(name: str, module: str) -> str:
-    advice = _('It needs an extra. In nbot\'s folder, run: pip install ".[%(name)s]"')
-    return "" if _is_installed(module) else advice % {"name": name}
-
-
 def _check_signature(function: Callable[..., Any]) -> None:
     """At start, so that a mistake is not first met in the middle of someone's turn."""
     if not (function.__name__.isascii() and len(function.__name__) <= 64):
@@ -164,11 +157,6 @@ def _check_signature(function: Callable[..., Any]) -> None:
         is_named = each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)
         if each.annotation is each.empty or not is_named or name.startswith("_"):
             raise TypeError(f"{function.__name__}: {name} must be a plain parameter with a type.")
-
-
-@cache
-def _is_installed(module: str) -> bool:
-    return find_spec(module) is not None
 
 
 @cache

@@ -8,7 +8,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from chat import chats, events, limits
-from chat.channel import Json
+from chat.chat_models import Json
 from chat.models import Attachment, Conversation, Identity, Message, Person, Reason, Turn, quick
 from chat.refusals import NotYours, Refused, TooSoon
 from chat.turns import admission, approvals

@@ -12,6 +12,7 @@ from chat.database import lock
 from chat.models import Bot, Chat, Identity, Reason, Turn, quick
 
 LIMITS = {Reason.RATE_LIMIT, Reason.QUEUE_FULL, Reason.STREAK}
+MINUTE = timedelta(minutes=1)
 OPEN_TURNS = "SELECT COUNT(*) FROM chat_turn WHERE chat_id = %s AND ended_at IS NULL"
 RECENT_TURNS = """
     SELECT COUNT(CASE WHEN sent_at >= %s THEN 1 END), COALESCE(MAX(streak), 0) FROM chat_turn
@@ -35,12 +36,15 @@ def limit_reached(turn: Turn, place: Place) -> Reason | None:
     if settings.NBOT_RATE_LIMIT:
         lock(f"nbot sender {turn.sender_id}")  # They may be writing to other processes too.
         at, pause = turn.sent_at, timedelta(minutes=limits.PAUSE_MINUTES)
-        minute_ago = at - timedelta(minutes=1)
-        [(recent, streak)] = quick.select(RECENT_TURNS, minute_ago, turn.sender_id, at - pause, at)
+        is_platform = channels[place.bot.channel].sends
+        # Our own stamps are made before the lock is won, so a later one may be there already.
+        until = at if is_platform else at + MINUTE
+        window = (at - MINUTE, turn.sender_id, at - pause, until)
+        [(recent, streak)] = quick.select(RECENT_TURNS, *window)
         if recent >= settings.NBOT_RATE_LIMIT:
             return Reason.RATE_LIMIT
         longest = limits.STREAK_IN_GROUPS if place.chat.is_group else limits.STREAK_IN_PRIVATE
-        if streak >= longest and channels[place.bot.channel].sends:
+        if streak >= longest and is_platform:
             return Reason.STREAK
         turn.streak = streak + 1
     return Reason.QUEUE_FULL if is_queue_full(turn.chat_id) else None

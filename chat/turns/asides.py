@@ -1,15 +1,11 @@
 """Model calls that serve a turn without being its answer: summaries, descriptions and the like."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
 
-from django.db.transaction import atomic
 from yarl import URL
 
-from chat import budgets, catalog, filters, public_web
+from chat import catalog, filters, public_web
 from chat.database import DatabaseThread
 from chat.errors import record_error
 from chat.files import read_bytes
@@ -17,12 +13,11 @@ from chat.models import Assistant, Attachment, LanguageModel, ModelCall, Reason,
 from chat.providers.base import Entry, ModelError, Prompt, Protocol, Reply
 from chat.providers.registry import Clients
 from chat.providers.tokens import PER_IMAGE, estimate
-from chat.turns.calls import close_call, once_unreserved, open_call
+from chat.storing import on_file_thread
 from chat.turns.history import Exchange
+from chat.turns.side_calls import Call, recorded_call
 
-Purpose, Status = ModelCall.Purpose, ModelCall.Status
-Call = Callable[[Protocol, Reply], Awaitable[None]]
-Db = Callable[..., Awaitable[Any]]  # runs a function away from the event loop
+Purpose = ModelCall.Purpose
 DESCRIBE = "Describe this image for someone who cannot see it. Copy out any text in it exactly."
 LONGEST_DESCRIPTION = 20_000
 
@@ -58,7 +53,7 @@ class Asides:
 
     async def describe_images(self, exchange: Exchange, model: LanguageModel) -> None:
         async def describe(row: Attachment) -> str:
-            entry = Entry("user", DESCRIBE, (await asyncio.to_thread(read_bytes, row.readable),))
+            entry = Entry("user", DESCRIBE, (await on_file_thread(read_bytes, row.readable),))
             return await self.ask(
                 Purpose.DESCRIPTION, model, Prompt("", [entry], [], PER_IMAGE + estimate(DESCRIBE))
             )
@@ -73,7 +68,7 @@ class Asides:
         if model := assistant.transcription_model:
 
             async def listen(row: Attachment) -> str:
-                audio = await asyncio.to_thread(read_bytes, row.file)
+                audio = await on_file_thread(read_bytes, row.file)
                 return await self._text(
                     Purpose.TRANSCRIPTION,
                     model,
@@ -106,34 +101,3 @@ class Asides:
 
     async def _call(self, purpose: str, model: LanguageModel, prompt: Prompt, call: Call) -> str:
         return await recorded_call(self.db, self.clients, self.turn, purpose, model, prompt, call)
-
-
-async def recorded_call(
-    db: Db,
-    clients: Clients,
-    turn: Turn | None,
-    purpose: str,
-    model: LanguageModel,
-    prompt: Prompt,
-    call: Call,
-) -> str:
-    """One call, within the budgets and with its row. Raises ModelError, which it has recorded."""
-    reply = Reply()
-    async with clients.slot(model.provider):
-        try:
-            attempt = await once_unreserved(
-                partial(db, atomic(open_call), turn, purpose, model, prompt, reply)
-            )
-        except budgets.Spent:
-            raise ModelError(Reason.BUDGET) from None
-        try:
-            await call(clients.of(model.provider), reply)
-        except ModelError as error:
-            await db(close_call, attempt, Status.FAILED, error.reason, error.detail)
-            await db(record_error, error.reason, model.name, str(error), turn)
-            raise
-        except asyncio.CancelledError:
-            await db(close_call, attempt, Status.CUT, Reason.STOPPED)
-            raise
-    row: ModelCall = await db(close_call, attempt, Status.DONE)
-    return row.text.strip()

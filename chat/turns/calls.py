@@ -1,34 +1,19 @@
 """The row of one model call: written before the call, and completed after it."""
 
-import asyncio
-import random
 import time
-from collections.abc import Awaitable, Callable
 from copy import copy
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from chat import budgets, chats
-from chat.database import lock
-from chat.models import LanguageModel, ModelCall, Provider, Reason, Turn, quick
+from chat.models import LanguageModel, ModelCall, Reason, Turn, quick
 from chat.providers.base import Prompt, Reply, Usage
 from chat.providers.pricing import cost_of, image_cost
-from chat.providers.registry import shared_cap
 from chat.providers.tokens import estimate
 from chat.text import storable, storable_json
 from chat.turns import prompt_record
 from chat.turns.recovery import Heart
-
-T = TypeVar("T")
-RUNNING_CALLS = """
-    SELECT process FROM chat_modelcall WHERE NOT totalled AND status = 'running'
-        AND process IN (SELECT id FROM chat_process)
-        AND model_id + 0 IN (SELECT id FROM chat_languagemodel WHERE provider_id = %s)
-"""
-
-
-class ProviderFull(Exception):
-    """Other processes' calls fill its cap. Ask again shortly."""
+from chat.turns.waiting import keep_to_cap
 
 
 class Superseded(Exception):
@@ -50,7 +35,7 @@ def open_call(
     turn: Turn | None, purpose: str, model: LanguageModel, prompt: Prompt, reply: Reply
 ) -> Attempt:
     """In a transaction. Raises ProviderFull, and what `budgets.reserve` does."""
-    _keep_to_cap(model.provider)
+    keep_to_cap(model.provider)
     row = quick.new(
         ModelCall,
         purpose=purpose,
@@ -70,30 +55,6 @@ def open_call(
     if turn and prompt.entries:
         row.prompt = prompt_record.record(prompt, model, turn.conversation_id)
     return Attempt(quick.insert(row), model, prompt.tokens, reply, time.monotonic())
-
-
-async def once_unreserved(begin: Callable[[], Awaitable[T]]) -> T:
-    """Wait for the calls that hold the rest of a budget, or of a provider's cap, to end."""
-    wait = 0.05
-    while True:
-        try:
-            return await begin()
-        except budgets.Reserved:
-            wait = min(wait, 2)
-        except ProviderFull:
-            wait = min(wait, 0.25)
-        await asyncio.sleep(wait * random.uniform(0.5, 1))
-        wait *= 2
-
-
-def _keep_to_cap(provider: Provider) -> None:
-    """Each process keeps its own calls to the cap. This counts those of the others too."""
-    if not (most := shared_cap(provider)):
-        return
-    lock(f"nbot provider {provider.pk}")
-    owners = [owner for (owner,) in quick.select(RUNNING_CALLS, provider.pk)]
-    if len(owners) >= most and any(owner != Heart.in_this_process for owner in owners):
-        raise ProviderFull
 
 
 def close_call(

@@ -1,13 +1,13 @@
 """A running turn's answer so far, as this process has it or as a worker sent it."""
 
 import time
-from typing import Any, Protocol
+from typing import Protocol
 
+from chat.chat_models import Json
 from chat.models import ModelCall, ToolCall, Turn, quick
 from chat.text import shorten
 from chat.turns.rounds import Round
 
-Json = dict[str, Any]
 OF_TURN = ("id", "bot_id", "chat_id", "conversation_id", "kind", "attempt", "reply_ref")
 OF_CALL = ("turn_id", "status", "text", "reasoning", "clipped_files", "lookup")
 OF_TOOL = ("id", "turn_id", "name", "status", "raw_arguments")

@@ -3,16 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
 from uuid import UUID
 
 from django.utils import timezone
 
-from chat.chat_models import AttachmentType
+from chat.chat_models import AttachmentType, Json
 from chat.models import Bot, Chat, Identity
 from chat.models.messages import new_key
-
-Json = dict[str, Any]
 
 
 @dataclass(frozen=True)

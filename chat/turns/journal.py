@@ -154,7 +154,7 @@ class Journal:
         self.turn, self.rounds, self.attempt = ended, rounds, None
 
     @transaction.atomic
-    def finish_unasked(self, declined_for: Reason | None = None, notice: str = "") -> None:
+    def finish_without_model(self, declined_for: Reason | None = None, notice: str = "") -> None:
         """End a turn that needs no model: a text that waited in line, or a refusal."""
         changes: dict[str, Any] = {
             "status": Turn.Status.DECLINED if declined_for else Turn.Status.ANSWERED,

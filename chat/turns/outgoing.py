@@ -8,8 +8,8 @@ from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
 from chat import catalog, chats, deliveries
-from chat.channel import Json, Outgoing, channels
-from chat.chat_models import ChatResponse
+from chat.channel import Outgoing, channels
+from chat.chat_models import ChatResponse, Json
 from chat.models import Bot, Chat, Delivery, Identity, Reason, Turn, quick
 from chat.turns import companion
 from chat.turns.addenda import lateness, request_for_approval, with_addenda
@@ -18,6 +18,8 @@ from chat.turns.rounds import Round, requests_of, response_of
 
 # The sender can do something about these. Any other cause is the operator's to know.
 THEIRS_TO_KNOW = {Reason.TOO_LONG, Reason.MODERATED, Reason.WITHHELD, Reason.OVERFLOW}
+SHUT_OUT = {Reason.NOT_ALLOWED, Reason.UNAPPROVED}
+SAID_ALOUD = {*LIMITS, *SHUT_OUT, Reason.VOICE, Reason.BUDGET, Reason.FORBIDDEN, Reason.FILTERED}
 
 
 def own_rounds(turn: Turn, rounds: Sequence[Round]) -> list[Round]:
@@ -107,27 +109,25 @@ def send_to(chat: Chat, text: str, about: int | None = None) -> None:
 
 def send_refusal(turn: Turn, bot: Bot, ids: str = "") -> None:
     """Say why once. Saying it each time would keep another bot talking."""
-    if turn.kind == Turn.Kind.UNASKED:
+    if turn.kind == Turn.Kind.UNASKED or turn.reason not in SAID_ALOUD:
         return
-    if turn.reason == Reason.VOICE:  # This one may be said each time: bots do not send voice.
-        with translation.override(_language(turn, bot)):
-            return send_text(turn, turn.get_reason_display(), is_notice=True)
-    if turn.reason in LIMITS:
-        text = bot.limit_notice or turn.get_reason_display()
-    elif turn.reason == Reason.BUDGET:
-        with translation.override(_language(turn, bot)):
-            text = turn.get_reason_display()
-    elif turn.reason in (Reason.NOT_ALLOWED, Reason.UNAPPROVED):
-        text = f"{bot.refusal_notice or turn.get_reason_display()}\n\n{ids}"
-    elif turn.reason in (Reason.FORBIDDEN, Reason.FILTERED):
+    if turn.reason != Reason.VOICE and _was_said_today(turn):  # Bots do not send voice.
+        return
+    with translation.override(_language(turn, bot)):
         text = turn.get_reason_display()
-    else:
-        return
+    if turn.reason in LIMITS:
+        text = bot.limit_notice or text
+    elif turn.reason in SHUT_OUT:
+        text = f"{bot.refusal_notice or text}\n\n{ids}"
+    send_text(turn, text, is_notice=True)
+
+
+def _was_said_today(turn: Turn) -> bool:
     earlier = Turn.objects.filter(sender_id=turn.sender_id, sent_at__lte=turn.sent_at)
     before = earlier.exclude(pk=turn.pk).order_by("-sent_at", "-pk").first()
-    is_repeat = before and (before.chat_id, before.reason) == (turn.chat_id, turn.reason)
-    if not (before and is_repeat and (turn.sent_at - before.sent_at).days < 1):
-        send_text(turn, text, is_notice=True)
+    if before is None or (before.chat_id, before.reason) != (turn.chat_id, turn.reason):
+        return False
+    return (turn.sent_at - before.sent_at).days < 1
 
 
 @transaction.atomic
@@ -166,17 +166,8 @@ def _in_group(turn: Turn) -> bool:
 
 def _ending(turn: Turn, bot: Bot) -> str:
     text = turn.get_reason_display()
-    if turn.error_reference:
-        if turn.reason not in THEIRS_TO_KNOW:
-            usual = (
-                _("The answer was cut off.")
-                if turn.can_continue
-                else _("Sorry, I could not answer that.")
-            )
-            text = bot.failure_notice or usual
-        text = _("%(reason)s (Reference: %(reference)s)") % {
-            "reason": text,
-            "reference": turn.error_reference,
-        }
+    if turn.error_reference and turn.reason not in THEIRS_TO_KNOW:
+        cut_off, sorry = _("The answer was cut off."), _("Sorry, I could not answer that.")
+        text = bot.failure_notice or (cut_off if turn.can_continue else sorry)
     hint = _("Send /continue to go on.") if turn.can_continue else ""
-    return f"{text} {hint}".rstrip()
+    return f"{turn.with_reference(text)} {hint}".rstrip()

@@ -11,8 +11,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, count, dropwhile
 
+from chat.chat_models import Json
 from chat.models import LanguageModel, Reason
-from chat.providers.base import Entry, Json, ModelError, Prompt, Shape
+from chat.providers.base import Entry, ModelError, Prompt, Shape
 from chat.providers.tokens import PER_IMAGE, PER_MESSAGE, estimate
 from chat.turns.entries import Wording
 from chat.turns.history import Exchange, History

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from chat import catalog
+from chat.chat_models import Json
 from chat.models import LanguageModel, Message, ModelCall, PromptPiece
-from chat.providers.base import Entry, Json, Prompt
+from chat.providers.base import Entry, Prompt
 from chat.text import storable_json
 
 SETTINGS = ("temperature", "top_p", "output_cap", "thinking")

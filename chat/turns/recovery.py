@@ -16,13 +16,14 @@ from django.db.models import BooleanField, ExpressionWrapper, F, Q, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from chat.cluster import agreement
+from chat import agreement
 from chat.database import lock
-from chat.models import ModelCall, Process, Turn
-from chat.models.site import SILENCE
+from chat.models import ModelCall, Process, ProviderWait, Turn
+from chat.models.processes import SILENCE
 from chat.privacy import disk
 
 BEAT_SECONDS = 3
+LATE_SECONDS = 3 * BEAT_SECONDS
 
 
 class Heart:
@@ -49,9 +50,20 @@ class Heart:
             path.unlink()
             raise
 
+    @property
+    def silence(self) -> float:
+        """The seconds since its last beat."""
+        return time.monotonic() - self._beat_at
+
+    @property
+    def may_judge(self) -> bool:
+        """Only one that has had the database all along can tell that another has gone silent."""
+        healthy_for = time.monotonic() - self._healthy_since
+        return self.silence <= LATE_SECONDS and healthy_for >= SILENCE.total_seconds()
+
     def living_pk(self) -> int:
         """Our row's id, once it is sure to exist: after a freeze we may have been buried."""
-        if time.monotonic() - self._beat_at > 3 * BEAT_SECONDS:
+        if self.silence > LATE_SECONDS:
             self._renew()
         return self.pk
 
@@ -63,8 +75,7 @@ class Heart:
 
     def bury_the_dead(self) -> bool:
         """Put back dead processes' turns. Say whether any other process was there."""
-        is_healthy = (now := time.monotonic()) - self._beat_at <= 3 * BEAT_SECONDS
-        may_judge = is_healthy and now - self._healthy_since >= SILENCE.total_seconds()
+        may_judge = self.may_judge
         is_silent = ExpressionWrapper(Q(beat_at__lt=Now() - SILENCE), BooleanField())
         others = Process.objects.exclude(pk=self.pk).annotate(is_silent=is_silent)
         for other in others:
@@ -82,7 +93,7 @@ class Heart:
     def _renew(self) -> None:
         if Process.objects.filter(pk=self.pk).update(beat_at=Now(), free_bytes=disk.free_here()):
             now = time.monotonic()
-            if now - self._beat_at > 3 * BEAT_SECONDS:
+            if self.silence > LATE_SECONDS:
                 self._healthy_since = now  # The silence may be the database's, and so everyone's.
             self._beat_at = now
         else:
@@ -125,6 +136,7 @@ def _bury(pk: int, token: uuid.UUID, crashed: bool) -> None:
             requeue(Turn.objects.filter(owner_id=pk), crashed)
             its_calls = ModelCall.objects.filter(totalled=False, process=pk)
             its_calls.filter(status=ModelCall.Status.RUNNING).update(status=ModelCall.Status.LOST)
+            ProviderWait.objects.filter(process=pk).delete()
             process.delete()
     if _has_let_go(token):
         _lock_path(token).unlink(missing_ok=True)

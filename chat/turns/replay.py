@@ -14,9 +14,10 @@ from chat.text import storable
 from chat.turns import citations
 from chat.turns.calls import close_call, open_call
 from chat.turns.history import read_files
+from chat.turns.job import load_job
 from chat.turns.prompt import build_prompt
 from chat.turns.rounds import Round, load_rounds, lookup_of, text_of
-from chat.turns.run import load_job
+from chat.turns.waiting import ProviderFull
 
 NOT_RUN = "This tool is not available now. Answer with what you have."
 
@@ -51,6 +52,8 @@ def _ask(result: Replay, model: LanguageModel, prompt: Prompt) -> Round:
             attempt = open_call(result.turn, ModelCall.Purpose.REPLAY, model, prompt, reply)
     except (budgets.Spent, budgets.Reserved):
         raise ModelError(Reason.BUDGET) from None
+    except ProviderFull:
+        raise ModelError(Reason.BUSY) from None
     result.calls.append(attempt.row.pk)
     try:
         consult(

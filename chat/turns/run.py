@@ -2,69 +2,26 @@
 
 import asyncio
 import traceback
-from dataclasses import dataclass
-from datetime import datetime
 
-from chat import budgets, catalog, events, people
-from chat.channel import channels
+from chat import budgets, events
+from chat.chat_models import Json
 from chat.database import UNAVAILABLE, DatabaseThread
 from chat.knowledge.lookup import look_up
-from chat.memory import facts
-from chat.models import Assistant, LanguageModel, Reason, ToolAccess, Turn
-from chat.providers.base import Json, ModelError, Prompt
+from chat.models import LanguageModel, Reason
+from chat.providers.base import ModelError, Prompt
 from chat.providers.registry import Clients
-from chat.turns import citations, companion, hooks
+from chat.storing import on_file_thread
+from chat.turns import citations, hooks
 from chat.turns.asides import Asides
-from chat.turns.asking import Asker
 from chat.turns.calls import Superseded
 from chat.turns.entries import room_for_result
-from chat.turns.history import History, load_history, read_files
-from chat.turns.journal import Journal
+from chat.turns.failover import Asker
+from chat.turns.history import read_files
+from chat.turns.job import Job
 from chat.turns.prompt import build_prompt
 from chat.turns.rounds import lookup_of
 from chat.turns.summaries import Summariser, due
-from chat.turns.tool_round import ToolRound, assistant_of, rights_of
-
-NOTES: dict[str, str] = {
-    Turn.Kind.SCHEDULE: "[The next message is a task that was scheduled for now. Carry it out.]",
-    Turn.Kind.UNASKED: companion.INVITATION,
-}
-
-
-@dataclass
-class Job:
-    """All that a turn needs from the rows, read in the trip that claims it."""
-
-    journal: Journal
-    history: History
-    assistant: Assistant
-    tools: list[Json]  # what the model is offered
-    setting: str
-    shows_drafts: bool
-
-    def system(self, prompt: str) -> str:
-        return f"{prompt.strip()}\n\n{self.setting}".lstrip()
-
-
-def load_job(turn: Turn, now: datetime) -> Job:
-    assistant, known = assistant_of(turn), catalog.current()
-    scene, allowed = rights_of(turn, people.get)
-    history = load_history(turn, assistant.history_turns, assistant.summarises)
-    zone = known.site.zone
-    # The date alone, so that the prompt's opening stays the same all day for caches.
-    setting = f"Today is {now.astimezone(zone):%A, %Y-%m-%d} ({zone.key})."
-    if any(question.speaker for question in history.current.questions):
-        setting += " This is a group chat. Each message to you starts with [its sender]."
-    if history.has_staff:
-        setting += " Earlier answers that start with [Staff] were written by a human colleague."
-    has_memory = assistant.tool_access.get("remember") != ToolAccess.OFF
-    notes = (facts.recall(scene, history.current) if has_memory else "", NOTES.get(scene.kind, ""))
-    history.current.notes = list(filter(None, notes))
-    if instructions := (turn.root or turn).instructions:
-        history.current.notes.insert(0, f"[Instructions from the application]\n{instructions}")
-    offered = [grant.tool.schema for grant in allowed.values()]
-    shows_drafts = channels[scene.bot.channel].shows_drafts
-    return Job(Journal.open(turn), history, assistant, offered, setting, shows_drafts)
+from chat.turns.tool_round import ToolRound
 
 
 class Run:
@@ -119,16 +76,16 @@ class Run:
         except ModelError as error:
             reason, detail = error.reason, str(error)
         except hooks.Decline as declined:
-            return await self.db(self.journal.finish_unasked, Reason.HOOK, str(declined))
+            return await self.db(self.journal.finish_without_model, Reason.HOOK, str(declined))
         except budgets.Spent:
             reason = Reason.BUDGET
         except (Superseded, *UNAVAILABLE):
             raise
         except Exception as error:  # noqa: BLE001 - a job's boundary; the journal records it
             reason, detail, source = Reason.INTERNAL, traceback.format_exc(), type(error).__name__
-        is_unasked = not (self.journal.rounds or self.journal.attempt)
-        if reason == Reason.VOICE or (reason == Reason.BUDGET and is_unasked):
-            return await self.db(self.journal.finish_unasked, reason)
+        made_no_call = not (self.journal.rounds or self.journal.attempt)
+        if reason == Reason.VOICE or (reason == Reason.BUDGET and made_no_call):
+            return await self.db(self.journal.finish_without_model, reason)
         if reason == Reason.APPROVAL:
             minutes = self.job.assistant.approval_minutes
             return await self.db(self.journal.finish_asking, self._asks, minutes)
@@ -176,7 +133,7 @@ class Run:
         is_new, self._prepared_for = model is not self._prepared_for, model
         shape = self.clients.of(model.provider).shape(model)
         if is_new and history.files:
-            await asyncio.to_thread(read_files, history, shape)
+            await on_file_thread(read_files, history, shape)
             if not shape.images and (seer := job.assistant.vision_model):
                 await self._asides.describe_images(history.current, seer)
         history.current.rounds = self.journal.rounds

@@ -14,9 +14,10 @@ from chat.models import Reason, Turn
 from chat.providers.registry import Clients
 from chat.turns import admission, queue
 from chat.turns.calls import Superseded
+from chat.turns.job import Job, load_job
 from chat.turns.journal import Journal
 from chat.turns.recovery import Heart
-from chat.turns.run import Job, Run, load_job
+from chat.turns.run import Run
 from chat.turns.summaries import Summariser
 
 logger = logging.getLogger(__name__)
@@ -118,9 +119,9 @@ class Runner:
             if turn.crashes >= queue.MOST_CRASHES:  # Even reading it may kill the process.
                 Journal.open(turn).finish(Reason.CRASHED, f"{turn} was tried three times.")
             elif not turn.asks_model:
-                Journal(turn, []).finish_unasked()
+                Journal(turn, []).finish_without_model()
             elif admission.has_grown_too_old(turn):
-                Journal(turn, []).finish_unasked(Reason.TOO_OLD)
+                Journal(turn, []).finish_without_model(Reason.TOO_OLD)
             else:
                 return load_job(turn, timezone.now()), claim.more_waiting
         return None

@@ -15,7 +15,7 @@ from chat.models import (
     Provider,
     Reason,
 )
-from chat.turns import actions, asking
+from chat.turns import actions, failover
 from chat.turns.answers import response_to
 from tests.fakes.openai import DONE, HANG_UP, Refusal, delta, say
 from tests.fakes.server import Gate
@@ -26,7 +26,7 @@ from tests.talking import edit, ended
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(asking, "FIRST_WAIT", 0.001)
+    monkeypatch.setattr(failover, "FIRST_WAIT", 0.001)
 
 
 def calls():

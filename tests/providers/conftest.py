@@ -2,14 +2,14 @@ import pytest
 
 from chat.models import Assistant, Fallback, LanguageModel, Provider
 from chat.providers.registry import protocols
-from chat.turns import asking
+from chat.turns import failover
 from tests.talking import edit
 
 
 @pytest.fixture
 def use(site, monkeypatch):
     """Starts a fake service, and gives the assistant its model: as its own, or as a fallback."""
-    monkeypatch.setattr(asking, "FIRST_WAIT", 0.001)
+    monkeypatch.setattr(failover, "FIRST_WAIT", 0.001)
     started = []
 
     def use(kind, name=None, as_fallback=False, **fields):

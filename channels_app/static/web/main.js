@@ -1,28 +1,47 @@
 // Connects the page's parts to each other and to the socket.
 
 import { Composer } from "./composer.js";
+import { Courier } from "./courier.js";
 import { Files } from "./files.js";
 import { watchModel } from "./model-status.js";
-import { Outbox } from "./outbox.js";
 import { byId, randomId, report, request, showProblem } from "./page.js";
 import { Sidebar } from "./sidebar.js";
-import { Socket } from "./socket.js";
 import { Thread } from "./thread.js";
 
 const config = JSON.parse(byId("config").textContent);
-const outbox = new Outbox(config.user);
 const thread = new Thread(act);
-const composer = new Composer(config, send);
+const composer = new Composer(config, (message) => courier.send(message, newThread));
 const sidebar = new Sidebar(go);
 const files = new Files();
-const socket = new Socket({ onFrame, onLost: () => (byId("offline").hidden = false) });
+const courier = new Courier({
+  user: config.user,
+  thread,
+  composer,
+  on: {
+    ready() {
+      courier.open(courier.conversation);
+      refresh();
+    },
+    conversations: refresh,
+    accepted,
+    title: ({ title }) => setTitle(title),
+    snapshot(frame) {
+      thread.snapshot(frame);
+      files.refresh();
+    },
+    exchanges(frame) {
+      thread.update(frame);
+      files.refresh();
+    },
+    draft: (frame) => thread.draft(frame),
+    gone: () => go(null),
+  },
+});
 
-let conversation = null;
-let newThread = null; // names a conversation until the server has given it an id
+let newThread = null;
 
 const urlOf = (id) => (id ? `/c/${id}/` : "/");
 const idInAddress = () => location.pathname.match(/^\/c\/([\w-]+)/)?.[1] ?? null;
-const isHere = (frame) => (conversation ? frame.conversation === conversation : frame.thread === newThread);
 
 function go(id) {
   history.pushState(null, "", urlOf(id));
@@ -36,12 +55,13 @@ function show(id, resumedThread) {
   setTitle(id ? "" : gettext("New chat"));
   composer.switchTo(id);
   watch(id);
-  outbox.frames.filter(isHere).forEach((frame) => thread.addUnsent(frame));
+  for (const frame of courier.outbox.frames) {
+    if (courier.isHere(frame, newThread)) thread.addUnsent(frame);
+  }
   composer.focus();
 }
 
 function watch(id) {
-  conversation = id;
   sidebar.mark(id);
   files.switchTo(id && urlOf(id));
   byId("main").classList.toggle("is-new", !id);
@@ -49,7 +69,7 @@ function watch(id) {
   for (const link of document.querySelectorAll("[data-export]")) {
     link.href = `${urlOf(id)}export.${link.dataset.export}`;
   }
-  socket.send({ type: "open", conversation });
+  courier.open(id);
 }
 
 function setTitle(title) {
@@ -57,80 +77,32 @@ function setTitle(title) {
   document.title = title ? `${title} · nbot` : "nbot";
 }
 
-function send(message) {
-  const where = conversation ? { conversation } : { thread: newThread };
-  const attachments = message.files.map((file) => file.id);
-  const frame = { type: "send", id: randomId(), ...where, ...message, attachments };
-  outbox.add(frame);
-  thread.addUnsent(frame);
-  socket.send(frame);
+function refresh() {
+  sidebar.refresh();
+  watchModel();
 }
 
-function act(action, { button, message, turn }) {
-  showProblem("");
-  if (action === "reply") {
-    composer.replyTo(message.dataset.key, message.querySelector(".bubble, .markdown")?.textContent);
-  } else if (action === "change") {
-    files.open(button.dataset.change);
+function act(action, about) {
+  if (action === "change") {
+    files.open(about.button.dataset.change);
   } else if (action === "up" || action === "down") {
-    const thumb = button.ariaPressed === "true" ? "" : action;
-    request(`${urlOf(conversation)}rate/`, { message: message.dataset.key, thumb }).catch(report);
-  } else if (!socket.send({ type: action, turn })) {
-    showProblem(gettext("The server could not be reached. Try again."));
+    const thumb = about.button.ariaPressed === "true" ? "" : action;
+    showProblem("");
+    request(`${urlOf(courier.conversation)}rate/`, { message: about.message.dataset.key, thumb }).catch(report);
+  } else {
+    courier.act(action, about);
   }
 }
 
-function onFrame(frame) {
-  connectionFrames[frame.type]?.(frame);
-  if (frame.conversation === conversation) conversationFrames[frame.type]?.(frame);
+function accepted(frame, sent) {
+  if (!courier.isHere(sent, newThread)) return;
+  if (frame.command === "new") return go(null);
+  if (courier.conversation) return;
+  history.replaceState(null, "", urlOf(frame.conversation));
+  composer.moveTo(frame.conversation);
+  watch(frame.conversation);
+  sidebar.refresh();
 }
-
-const connectionFrames = {
-  ready() {
-    byId("offline").hidden = true;
-    socket.send({ type: "open", conversation });
-    outbox.frames.forEach((frame) => socket.send(frame));
-    sidebar.refresh();
-    watchModel();
-  },
-  conversations() {
-    sidebar.refresh();
-    watchModel();
-  },
-  accepted(frame) {
-    const sent = outbox.take(frame.id);
-    if (!sent || !isHere(sent)) return;
-    if (frame.command) thread.removeUnsent(frame.id); // /retry and /continue add no message
-    if (frame.command === "new") return go(null);
-    if (conversation) return;
-    history.replaceState(null, "", urlOf(frame.conversation));
-    composer.moveTo(frame.conversation);
-    watch(frame.conversation);
-    sidebar.refresh();
-  },
-  error({ id, message }) {
-    const refused = id && outbox.take(id);
-    if (refused) {
-      thread.removeUnsent(id);
-      composer.restore(refused);
-    }
-    showProblem(message);
-  },
-};
-
-const conversationFrames = {
-  title: ({ title }) => setTitle(title),
-  snapshot(frame) {
-    thread.snapshot(frame);
-    files.refresh();
-  },
-  exchanges(frame) {
-    thread.update(frame);
-    files.refresh();
-  },
-  draft: (frame) => thread.draft(frame),
-  gone: () => go(null),
-};
 
 byId("stop").onclick = () => {
   act("stop", { turn: thread.openTurn });
@@ -138,9 +110,9 @@ byId("stop").onclick = () => {
 };
 
 byId("earlier").onclick = async () => {
-  const asked = conversation;
+  const asked = courier.conversation;
   const page = await request(`${urlOf(asked)}earlier/?before=${thread.firstRoot}`).catch(report);
-  if (page && asked === conversation) thread.prepend(page);
+  if (page && asked === courier.conversation) thread.prepend(page);
 };
 
 byId("options-menu").onclick = ({ target, currentTarget }) => {
@@ -151,9 +123,9 @@ byId("options-menu").onclick = ({ target, currentTarget }) => {
 
 for (const dialog of document.querySelectorAll("dialog")) {
   dialog.onsubmit = ({ submitter, target }) => {
-    if (submitter.value) request(`${urlOf(conversation)}${dialog.id}/`, new FormData(target)).catch(report);
+    if (submitter.value) request(`${urlOf(courier.conversation)}${dialog.id}/`, new FormData(target)).catch(report);
   };
 }
 
-addEventListener("popstate", () => idInAddress() === conversation || show(idInAddress()));
-show(idInAddress(), outbox.frames.findLast((frame) => frame.thread)?.thread);
+addEventListener("popstate", () => idInAddress() === courier.conversation || show(idInAddress()));
+show(idInAddress(), courier.outbox.frames.findLast((frame) => frame.thread)?.thread);

@@ -10,11 +10,11 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from chat import redaction
+from chat.chat_models import Json
 from chat.models import LanguageModel, Provider, Reason
 from chat.providers.base import (
     Count,
     Entry,
-    Json,
     ModelError,
     Prompt,
     Reply,

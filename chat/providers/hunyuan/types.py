@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
-from chat.providers.loose import Json, count_in, dict_of, dicts_of, text_of
+from chat.chat_models import Json
+from chat.providers.loose import count_in, dict_of, dicts_of, text_of
 
 MOST_MESSAGES = 40
 

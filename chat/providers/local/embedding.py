@@ -2,9 +2,9 @@
 
 import threading
 from functools import lru_cache
-from importlib.util import find_spec
 from typing import Any
 
+from chat.extras import missing_extra
 from chat.models import Reason
 from chat.providers.base import ModelError
 
@@ -14,10 +14,8 @@ _one_at_a_time = threading.Lock()
 
 def embed(name: str, texts: list[str]) -> list[list[float]]:
     """Blocks, and the first time downloads the model."""
-    if not find_spec("sentence_transformers"):
-        raise ModelError(
-            Reason.LOCAL, 'It needs an extra. In nbot\'s folder, run: pip install ".[embeddings]"'
-        )
+    if lack := missing_extra("embeddings", "sentence_transformers"):
+        raise ModelError(Reason.LOCAL, lack)
     with _one_at_a_time:
         return list(_loaded(name).encode(texts, show_progress_bar=False).tolist())
 

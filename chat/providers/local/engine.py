@@ -17,8 +17,9 @@ from pathlib import Path
 from django.template.defaultfilters import filesizeformat
 from django.utils.translation import gettext as _
 
+from chat.chat_models import Json
 from chat.models import Reason
-from chat.providers.base import Json, ModelError
+from chat.providers.base import ModelError
 from chat.providers.local import offers
 
 logger = logging.getLogger(__name__)
@@ -51,8 +52,8 @@ class Engine:
     """One child process. Threads do the talking, as Windows' event loop cannot watch a pipe."""
 
     def __init__(self, name: str, mode: str = "run") -> None:
-        if not offers.is_installed():
-            raise ModelError(Reason.LOCAL, "Run: pip install -r requirements-local.txt")
+        if lack := offers.lack():
+            raise ModelError(Reason.LOCAL, lack)
         self.name = name
         self.progress = Progress()
         self._settled: Future[None] = Future()

@@ -3,7 +3,6 @@
 import json
 from contextlib import suppress
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
@@ -12,6 +11,7 @@ from django.utils.functional import Promise
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from chat.extras import missing_extra
 from chat.limits import MB
 
 
@@ -76,8 +76,12 @@ class Fit:
         return text % {name: filesizeformat(value) for name, value in vars(self).items()}
 
 
+def lack() -> str:
+    return missing_extra("local", "mistralrs") or missing_extra("local", "huggingface_hub")
+
+
 def is_installed() -> bool:
-    return all(map(find_spec, ("mistralrs", "huggingface_hub")))
+    return not lack()
 
 
 def calls_tools(name: str) -> bool:

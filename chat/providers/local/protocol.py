@@ -5,8 +5,9 @@ from dataclasses import replace
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from chat.chat_models import Json
 from chat.models import LanguageModel, Provider, Reason
-from chat.providers.base import Entry, Json, ModelError, Prompt, Protocol, Reply, Shape
+from chat.providers.base import Entry, ModelError, Prompt, Protocol, Reply, Shape
 from chat.providers.deadlines import deadlines
 from chat.providers.failures import OVERFLOW
 from chat.providers.local import embedding, offers

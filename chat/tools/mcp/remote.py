@@ -9,11 +9,12 @@ from functools import partial
 from typing import Any
 
 from chat import files
-from chat.chat_models import Attachment
+from chat.chat_models import Attachment, Json
+from chat.extras import missing_extra
 from chat.models import Approver, McpTool, ToolAccess
 from chat.tools.context import OutcomeUnknown, Output, ToolContext, ToolError
 from chat.tools.mcp.connection import CONNECT_SECONDS, Unreachable, connection_to, explain
-from chat.tools.registry import Json, Reach, Tool, Work, missing_extra
+from chat.tools.registry import Reach, Tool, Work
 
 # JSON-RPC's own refusals, which come before any work: no such method, and bad parameters.
 REFUSALS = (-32601, -32602)

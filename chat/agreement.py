@@ -14,12 +14,15 @@ from django.utils.translation import gettext_lazy
 from chat.models import Process
 from chat.models.messages import new_key
 
-# Two processes agree on a term if their lists have a value in common.
 Terms = dict[str, list[str]]
 MARKS = "store"
 REMEDIES = {
     "cluster": gettext_lazy("Set REDIS_URL for all of a database's processes, or for none."),
     "secret": gettext_lazy("Give each the same NBOT_SECRET_KEY, or logins would fail."),
+    "keys": gettext_lazy(
+        "Each must have the other's first key in NBOT_ENCRYPTION_KEYS. Add a new key last "
+        "everywhere, before you put it first anywhere."
+    ),
     "files": gettext_lazy(
         "They do not see the same files. Give each the same NBOT_S3_BUCKET, or share the folder "
         "named files in NBOT_DATA_DIR."
@@ -30,21 +33,35 @@ REMEDIES = {
 def own_terms() -> Terms:
     """This blocks on storage."""
     if not settings.REDIS_URL:
-        return {"cluster": ["no"]}
-    secret = salted_hmac("terms", "", algorithm="sha256").hexdigest()
+        return {"cluster": ["no"], **key_terms()}
+    terms = {"cluster": ["yes"], "secret": [_digest(settings.SECRET_KEY)], **key_terms()}
     try:
-        return {"cluster": ["yes"], "secret": [secret], "files": _marks_of_the_store()}
+        return terms | {"files": _marks_of_the_store()}
     except OSError as error:
         text = _("The file store cannot be used: %(error)s") % {"error": error}
         raise ImproperlyConfigured(text) from error
 
 
+def key_terms() -> Terms:
+    return {"keys": list(map(_digest, settings.NBOT_ENCRYPTION_KEYS))}
+
+
 def check(terms: Terms, others: Iterable[Process]) -> None:
     for other in others:
         for name, values in terms.items():
-            if name in other.terms and set(values).isdisjoint(other.terms[name]):
+            if name in other.terms and not _agree(name, values, other.terms[name]):
                 text = _("This process cannot work beside %(name)s. %(remedy)s")
                 raise ImproperlyConfigured(text % {"name": other, "remedy": REMEDIES[name]})
+
+
+def _agree(name: str, ours: list[str], theirs: list[str]) -> bool:
+    if name == "keys":  # Each seals with its first.
+        return ours[0] in theirs and theirs[0] in ours
+    return not set(ours).isdisjoint(theirs)
+
+
+def _digest(secret: str) -> str:
+    return salted_hmac("terms", "", secret, algorithm="sha256").hexdigest()
 
 
 def _marks_of_the_store() -> list[str]:

@@ -13,11 +13,11 @@ from chat.errors import record_error
 from chat.models import LanguageModel, Reason, Turn
 from chat.providers.base import ModelError, Prompt, Reply
 from chat.providers.registry import Clients
-from chat.turns.calls import once_unreserved
 from chat.turns.journal import WITHDRAWN, Journal
+from chat.turns.waiting import once_admitted
 
 RETRIES = 2
-FIRST_WAIT, LONGEST_WAIT = 0.5, 8
+FIRST_WAIT = 0.5
 # How long a wait that the provider asks for is worth: when it is the last resort, and when not.
 LONGEST_ASKED_WAIT, LONGEST_WAIT_BEFORE_FALLBACK = 120, 2
 # These get one more try with a lean prompt, if that is any different. So does the last retry.
@@ -75,9 +75,8 @@ class Asker:
             reply = Reply(self.on_change)
             try:
                 async with self.clients.slot(model.provider):
-                    await once_unreserved(
-                        partial(self.db, self.journal.begin_call, model, prompt, reply)
-                    )
+                    begin = partial(self.db, self.journal.begin_call, model, prompt, reply)
+                    await once_admitted(self.db, self.clients, begin)
                     await self.clients.of(model.provider).complete(model, prompt, reply)
                 self._check_not_empty(reply)
                 break
@@ -120,4 +119,4 @@ def _wait_before_retry(error: ModelError, earlier_failures: int, is_last: bool) 
     if error.retry_after is not None:
         longest = LONGEST_ASKED_WAIT if is_last else LONGEST_WAIT_BEFORE_FALLBACK
         return error.retry_after if error.retry_after <= longest else None
-    return float(min(FIRST_WAIT * 2**earlier_failures, LONGEST_WAIT) * random.uniform(0.75, 1))
+    return float(FIRST_WAIT * 2**earlier_failures * random.uniform(0.75, 1))

@@ -1,0 +1,17 @@
+"""The optional dependencies, and what to tell someone who lacks one."""
+
+from functools import cache
+from importlib.util import find_spec
+
+from django.utils.translation import gettext as _
+
+
+def missing_extra(name: str, module: str) -> str:
+    """How to install the extra, or nothing if its module is there."""
+    advice = _('It needs an extra. In nbot\'s folder, run: pip install ".[%(name)s]"')
+    return "" if _is_installed(module) else advice % {"name": name}
+
+
+@cache
+def _is_installed(module: str) -> bool:
+    return find_spec(module) is not None

@@ -1,0 +1,55 @@
+"""Reads what a claimed turn needs, so that running it seldom waits for the database."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from chat import catalog, people
+from chat.channel import channels
+from chat.chat_models import Json
+from chat.memory import facts
+from chat.models import Assistant, ToolAccess, Turn
+from chat.turns import companion
+from chat.turns.history import History, load_history
+from chat.turns.journal import Journal
+from chat.turns.tool_round import assistant_of, rights_of
+
+NOTES: dict[str, str] = {
+    Turn.Kind.SCHEDULE: "[The next message is a task that was scheduled for now. Carry it out.]",
+    Turn.Kind.UNASKED: companion.INVITATION,
+}
+
+
+@dataclass
+class Job:
+    """All that a turn needs from the rows, read in the trip that claims it."""
+
+    journal: Journal
+    history: History
+    assistant: Assistant
+    tools: list[Json]  # what the model is offered
+    setting: str
+    shows_drafts: bool
+
+    def system(self, prompt: str) -> str:
+        return f"{prompt.strip()}\n\n{self.setting}".lstrip()
+
+
+def load_job(turn: Turn, now: datetime) -> Job:
+    assistant, known = assistant_of(turn), catalog.current()
+    scene, allowed = rights_of(turn, people.get)
+    history = load_history(turn, assistant.history_turns, assistant.summarises)
+    zone = known.site.zone
+    # The date alone, so that the prompt's opening stays the same all day for caches.
+    setting = f"Today is {now.astimezone(zone):%A, %Y-%m-%d} ({zone.key})."
+    if any(question.speaker for question in history.current.questions):
+        setting += " This is a group chat. Each message to you starts with [its sender]."
+    if history.has_staff:
+        setting += " Earlier answers that start with [Staff] were written by a human colleague."
+    has_memory = assistant.tool_access.get("remember") != ToolAccess.OFF
+    notes = (facts.recall(scene, history.current) if has_memory else "", NOTES.get(scene.kind, ""))
+    history.current.notes = list(filter(None, notes))
+    if instructions := (turn.root or turn).instructions:
+        history.current.notes.insert(0, f"[Instructions from the application]\n{instructions}")
+    offered = [grant.tool.schema for grant in allowed.values()]
+    shows_drafts = channels[scene.bot.channel].shows_drafts
+    return Job(Journal.open(turn), history, assistant, offered, setting, shows_drafts)
