@@ -8,7 +8,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from chat import chats, events
-from chat.database import lock
+from chat.deleting import hold_still
 from chat.models import Chat, Conversation, Feedback, Identity, Message, Turn, quick
 from chat.refusals import NotFound, Refused
 from chat.takeover import desk
@@ -71,7 +71,7 @@ def hide(conversation: Conversation) -> None:
 @transaction.atomic
 def delete(conversation: Conversation) -> None:
     """For good, with its files. Hiding it first stops its turns and tells its pages."""
-    lock(totals.LOCK)  # before any row, as those who total take them
+    hold_still(conversation.turns.all(), conversation.chat_id)
     hide(conversation)
     totals.catch_up()
     conversation.delete()

@@ -18,6 +18,10 @@ SECONDS = 20
 MOST_REDIRECTS = 5
 LONGEST_URL = 8000
 PROXY_RANGE = ip_network("198.18.0.0/15")
+ABOUT_PROXIES = joined(
+    gettext_noop("A proxy such as Clash gives every name an address in 198.18.0.0/15."),
+    gettext_noop("The operator can allow that range in the site settings."),
+)
 # Python counts these as global, though each can lead to a private address.
 TUNNELS = ("64:ff9b::/96", "64:ff9b:1::/48", "2002::/16", "::/96", "fec0::/10", "192.0.0.0/24")
 HEADERS = {"User-Agent": "Mozilla/5.0 (compatible; nbot)"}
@@ -27,7 +31,7 @@ class FetchError(Exception):
     @property
     def detail(self) -> str:
         """For the operator, if it is they who can mend it."""
-        return str(self) if str(PROXY_RANGE) in str(self) else ""
+        return str(self) if ABOUT_PROXIES in str(self) else ""
 
 
 @dataclass(frozen=True)
@@ -44,12 +48,7 @@ def refusal(address: IPv4Address | IPv6Address, from_name: bool, allows_proxy_ra
     if any(address in network for network in settings.NBOT_FETCH_NETWORKS):
         return ""
     if address in PROXY_RANGE and from_name:
-        cause = joined(
-            gettext_noop("A proxy such as Clash gives every name an address in 198.18.0.0/15."),
-            gettext_noop("The operator can allow that range in the site settings."),
-            f"({address})",
-        )
-        return "" if allows_proxy_range else cause
+        return "" if allows_proxy_range else f"{ABOUT_PROXIES} ({address})"
     is_tunnel = any(address in ip_network(each) for each in TUNNELS)
     is_public = address.is_global and not address.is_multicast and not is_tunnel
     return "" if is_public else gettext_noop("That is not a public address.")

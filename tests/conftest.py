@@ -136,7 +136,7 @@ def commands():
 @pytest.fixture
 def run(site, commands):
     return lambda *arguments, **variables: commands(
-        Command(*arguments, DATABASE_URL=database_url(), **variables)
+        Command(*arguments, **{"DATABASE_URL": database_url()} | variables)
     )
 
 

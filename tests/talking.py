@@ -3,13 +3,14 @@
 import json
 import uuid
 
+from asgiref.sync import async_to_sync, sync_to_async
 from django.conf import settings
 from django.test import Client
 from websockets.sync.client import connect
 
-from chat import catalog, people
+from chat import catalog, people, storing
 from chat.chat_models import ChatRequest
-from chat.models import Turn
+from chat.models import DiscardedFile, Turn
 from chat.turns.accept import accept
 from chat.turns.answers import response_to
 from chat.turns.envelope import Envelope
@@ -94,3 +95,10 @@ class Tab:
 
     def close(self):
         self.socket.close()
+
+
+def delete_discarded_files():
+    """Do now what a node does every few seconds, and wait for one that is at it."""
+    while async_to_sync(storing.delete_discarded)(lambda call: sync_to_async(call)()):
+        pass
+    eventually(lambda: not DiscardedFile.objects.exists())

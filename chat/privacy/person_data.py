@@ -12,6 +12,7 @@ from django.db.models import Q, QuerySet
 from django.utils.text import get_valid_filename
 
 from chat import conversations
+from chat.deleting import hold_still
 from chat.models import (
     Attachment,
     Chat,
@@ -105,8 +106,11 @@ def _leave(conversation: Conversation, identity: Identity) -> None:
     keys = conversation.messages.filter(root__in=theirs).values("key")
     Message.objects.filter(chat=chat).exclude(quote="").filter(reply_to__in=keys).update(quote="")
     while pks := list(theirs.values_list("pk", flat=True)[:BATCH]):
-        Turn.objects.filter(pk__in=pks).delete()
+        with transaction.atomic():
+            hold_still(batch := Turn.objects.filter(pk__in=pks), chat.pk)
+            batch.delete()
     with transaction.atomic():
+        hold_still(conversation.turns.filter(sender=identity), chat.pk)
         # Their retry of someone else's question holds nothing of theirs.
         for turn in conversation.turns.filter(sender=identity).exclude(root=None):
             Turn.objects.filter(pk=turn.pk).update(sender=(turn.root or turn).sender_id)

@@ -9,6 +9,7 @@ from chat.database import try_lock
 from chat.models import Message, MessageWords, quick
 from chat.search import words
 
+LOCK = "nbot search"
 BATCH = 500
 BATCH_CHARS = 200_000
 MOST_FOUND = 1000
@@ -47,7 +48,7 @@ def index_new() -> bool:
     if not waiting.exists():
         return False
     with transaction.atomic():
-        if not try_lock("nbot search"):
+        if not try_lock(LOCK):
             return False
         rows, size = [], 0
         fields = ("pk", "content", "turn__bot_id", "chat_id", "turn__sender_id")

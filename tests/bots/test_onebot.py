@@ -191,7 +191,7 @@ def test_a_redirect_is_checked_before_it_is_followed(bridge):
         "", message=[segment("image", url=f"{bridge.origin}/files/{bridge.host_file(onward)}")]
     )
     bridge.expect(2)
-    assert "forbidden.invalid is not QQ's" in ErrorEvent.objects.get().detail
+    assert "is not QQ's. forbidden.invalid" in ErrorEvent.objects.get().detail
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,11 @@ import requests
 from cryptography.fernet import Fernet
 from django.conf import settings
 
-from chat.models import Attachment, Turn
+from chat.models import Attachment, Provider, Turn
 from scripts import programs
-from tests.fakes.openai import call, say
+from tests.fakes.openai import KEY, call, say
 from tests.servers import S3
-from tests.support import database_url, free_port, manage
+from tests.support import database_url, eventually, free_port, manage
 from tests.talking import session_of
 
 
@@ -67,8 +67,29 @@ def test_machines_share_files_through_s3(cluster, model, ask, operator, tmp_path
         page = f"{server.url}/admin/chat/conversation/{Turn.objects.get().conversation_id}/delete/"
         browser.get(page)
         browser.post(page, {"post": "yes", "csrfmiddlewaretoken": browser.cookies["csrftoken"]})
-        assert (Attachment.objects.count(), s3.names()) == (0, before)
+        assert not Attachment.objects.exists()
+        eventually(lambda: s3.names() == before)
 
         s3.kill()
         assert ask(server, "more", attachments=[file]).status_code == 503
         assert ask(server, "plain").status_code == 200
+
+
+def test_a_key_is_rotated_in_two_rounds_of_restarts(cluster, model, ask):
+    old, new = settings.NBOT_ENCRYPTION_KEYS[0], Fernet.generate_key().decode()
+    cluster.variables |= {
+        "NBOT_MODEL": "fake-1",
+        "NBOT_MODEL_URL": model.url,
+        "NBOT_MODEL_KEY": KEY,
+    }
+    [first] = cluster.workers(NBOT_ENCRYPTION_KEYS=old)
+    hasty = cluster.run("run_worker", NBOT_ENCRYPTION_KEYS=f"{new} {old}")
+    hasty.wait_for("Add a new key last everywhere")
+    assert Provider.objects.get(from_environment=True).key == KEY
+
+    cluster.workers(NBOT_ENCRYPTION_KEYS=f"{old} {new}")
+    first.stop()
+    assert (
+        ask(cluster.server(NBOT_ENCRYPTION_KEYS=f"{new} {old}"), "hi").json()["final_content"]
+        == "You said: hi"
+    )

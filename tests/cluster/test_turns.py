@@ -2,9 +2,22 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+from django.db import connection
 from django.utils import timezone
 
-from chat.models import Assistant, Budget, Conversation, ModelCall, Provider, Schedule, Turn
+from chat import conversations
+from chat.models import (
+    Assistant,
+    Budget,
+    Conversation,
+    MessageWords,
+    ModelCall,
+    Provider,
+    ProviderWait,
+    Schedule,
+    Turn,
+)
+from chat.search import messages
 from tests.cluster.conftest import row_of
 from tests.fakes.openai import call, calls, say, text_of
 from tests.fakes.platform import GROUP
@@ -129,3 +142,37 @@ def test_rate_limits_count_over_servers(cluster, member, ask):
         assert Turn.objects.exclude(reason="rate_limit").count() == 5
         answers = list(pool.map(lambda server: ask(server, "hi"), servers * 4))
     assert sorted(each.status_code for each in answers) == [200] * 4 + [429] * 4
+
+
+def test_a_worker_with_a_backlog_leaves_the_other_its_share_of_a_full_provider(cluster, model):
+    edit(Provider, calls_at_once=1)
+    [busy], gate = cluster.workers(NBOT_MAX_CHATS=6), Gate()
+    model.otherwise = lambda body: say(gate, "Done.")
+    turns = [Talker(f"p{number}").send("hi") for number in range(6)]
+    eventually(lambda: Turn.objects.filter(owner=row_of(busy)).count() == 6)
+    gate.wait_until_reached()
+    cluster.workers()
+    late = Talker("late").send("hi")
+    eventually(ProviderWait.objects.exists)
+    gate.open()
+    assert {ended(turn).status for turn in [*turns, late]} == {"answered"}
+    assert ModelCall.objects.order_by("pk")[1].turn_id == late.pk
+    assert not ProviderWait.objects.exists()
+
+
+def test_a_conversation_is_deleted_while_its_messages_are_being_indexed(site):
+    conversation = Talker("ann").send("hi").conversation
+
+    def index():
+        messages.index_new()
+        connection.close()
+
+    def index_just_before(execute, sql, *rest):
+        if sql.startswith('DELETE FROM "chat_message" '):
+            with ThreadPoolExecutor() as pool:
+                pool.submit(index).result()
+        return execute(sql, *rest)
+
+    with connection.execute_wrapper(index_just_before):
+        conversations.delete(conversation)
+    assert not (Conversation.objects.exists() or MessageWords.objects.exists())

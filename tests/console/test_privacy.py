@@ -15,7 +15,7 @@ from chat.usage import reports
 from tests.fakes.openai import say
 from tests.fakes.platform import BO, GROUP
 from tests.platforms import configure
-from tests.talking import Talker, edit, ended
+from tests.talking import Talker, delete_discarded_files, edit, ended
 
 
 def everything_stored():
@@ -51,6 +51,7 @@ def test_retention_is_off_at_first_then_removes_rows_and_files_but_no_totals(ann
     assert list(Turn.objects.all()) == [recent]
     assert not Conversation.objects.filter(pk=gone.conversation_id).exists()
     assert "ancient" not in everything_stored()
+    delete_discarded_files()
     assert not path.exists()
     assert calls_today() == 2
 
@@ -61,6 +62,7 @@ def test_the_cap_removes_the_oldest_media_and_the_talk_goes_on(console, ann, mod
     assert disk.measure().files == 1_200_000
     edit(Site, media_megabytes=1)
     disk.keep_to_cap()
+    delete_discarded_files()
     assert [path.exists() for path in paths] == [False, True, True]
     assert ann.ask("still there?").final_content == "ok"
     page = console.get(f"/admin/chat/conversation/{Conversation.objects.get().pk}/change/").text
@@ -93,6 +95,7 @@ def test_one_person_is_exported_and_then_erased(console, node, model):
     Message.objects.update(reply_to="")  # This test's ids are its texts.
     assert "secret" not in everything_stored().replace("sealed_secrets", "")
     assert "zedekiah" not in everything_stored()
+    delete_discarded_files()
     assert not path.exists()
     assert list(Message.objects.order_by("pk").values_list("content", flat=True)) == [
         "what bo said",

@@ -8,9 +8,9 @@ from PIL import Image
 
 from chat import files
 from chat.chat_models import Attachment as File
-from chat.models import Attachment, Conversation
+from chat.models import Attachment, Conversation, DiscardedFile
 from tests.samples import png
-from tests.talking import Talker
+from tests.talking import Talker, delete_discarded_files
 
 STOCK = "品名,数量,仓库\n苹果,30,上海一号仓\n香蕉,12,北京二号仓\n"
 
@@ -78,6 +78,7 @@ def test_deleting_rows_deletes_their_files(store):
     Attachment.objects.exclude(pk=fresh.pk).update(created_at=timezone.now() - timedelta(days=2))
 
     def on_disk():
+        delete_discarded_files()
         return [Path(row.file.path).exists() for row in (sent, stale, fresh)]
 
     files.sweep_unsent()
@@ -85,3 +86,18 @@ def test_deleting_rows_deletes_their_files(store):
     Conversation.objects.all().delete()
     assert on_disk() == [False, False, True]
     assert not Path(sent.readable.path).exists()
+
+
+def test_a_file_that_cannot_be_deleted_is_tried_again_and_holds_up_no_other(store):
+    stuck, other = (Path(store(content).file.path) for content in (b"stuck", b"other"))
+    stuck.unlink()
+    (stuck / "in the way").mkdir(parents=True)
+    Attachment.objects.all().delete()
+    with pytest.raises(OSError, match="not empty"):
+        delete_discarded_files()
+    (stuck / "in the way").rmdir()
+    [waiting] = DiscardedFile.objects.filter(due_at__gt=timezone.now())
+    assert str(stuck).endswith(waiting.name)
+    DiscardedFile.objects.update(due_at=timezone.now())
+    delete_discarded_files()
+    assert (stuck.exists(), other.exists()) == (False, False)

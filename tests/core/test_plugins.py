@@ -1,9 +1,12 @@
 import sys
 
 import pytest
+from django import forms
 
-from chat.models import ErrorGroup
-from chat.plugins import Decline, after_turn, before_turn, command, loading, tool
+from channels_app.bots.adapter import Platform
+from chat import startup
+from chat.models import Bot, ErrorGroup
+from chat.plugins import Decline, after_turn, before_turn, command, loading, register_channel, tool
 from chat.turns import hooks
 from tests.fakes.openai import Refusal
 from tests.support import eventually
@@ -72,3 +75,18 @@ def test_a_person_chooses_the_language_of_notices(telegram, model):
     model.will(Refusal(402))
     assert "抱歉" in telegram.ask("hi")
     assert "English" in telegram.ask("/language auto")
+
+
+def test_a_plugins_platform_can_have_its_bot_set_by_variables_of_its_own(site, monkeypatch):
+    class Pigeon(Platform):
+        name, label, variables = "pigeon", "Pigeon", {"loft": "PIGEON_LOFT"}
+
+        def fields(self):
+            return {"loft": forms.CharField()}
+
+    register_channel(Pigeon())
+    startup.ensure_rows()
+    assert not Bot.objects.filter(channel="pigeon").exists()
+    monkeypatch.setenv("PIGEON_LOFT", " north ")
+    startup.ensure_rows()
+    assert Bot.objects.get(channel="pigeon").options == {"loft": "north"}

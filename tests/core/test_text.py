@@ -3,10 +3,12 @@
 from html.parser import HTMLParser
 
 import pytest
+from django.utils import translation
 from hypothesis import given
 from hypothesis import strategies as st
 
 from chat import markdown, redaction
+from chat.diagnostics import translated
 
 
 @pytest.mark.parametrize(
@@ -71,3 +73,14 @@ def test_no_markdown_can_load_or_run_anything(source):
 )
 def test_redaction_by_shape(text, clean):
     assert redaction.redact(text) == clean
+
+
+def test_a_stored_error_is_shown_in_the_readers_language_around_the_services_own_words():
+    stored = "Telegram cannot be reached. Is a proxy needed? (NewConnectionError)\n\nError. "
+    assert translated(stored) == stored
+    with translation.override("zh-hans"):
+        assert (
+            translated(stored)
+            == "无法连接到 Telegram。 是否需要代理？ (NewConnectionError)\n\nError. "
+        )
+        assert translated("") == ""

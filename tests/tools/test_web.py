@@ -64,9 +64,7 @@ def test_each_redirect_is_checked(use, host):
         "must start with"
         in use("fetch_url", url=host.host_page(status=302, Location="file:///a")).result
     )
-    assert (
-        "redirects more" in use("fetch_url", url=host.host_page(status=302, Location="?a")).result
-    )
+    assert "redirects too" in use("fetch_url", url=host.host_page(status=302, Location="?a")).result
 
 
 @pytest.mark.parametrize(
@@ -101,7 +99,7 @@ def test_a_proxys_range_is_named_and_can_be_allowed_for_names_only(
 def test_size_and_time_are_capped(use, host, monkeypatch):
     bomb = gzip.compress(bytes(limits.ATTACHMENT_BYTES + 1), 1)
     url = host.host_page(bomb, **{"Content-Encoding": "gzip"})
-    assert use("fetch_url", url=url).result == "It is over 20 MB."
+    assert use("fetch_url", url=url).result == "It is too large. (> 20 MB)"
 
     async def stall(request):
         await (response := web.StreamResponse()).prepare(request)

@@ -13,7 +13,7 @@ from chat.turns.answers import response_to
 from chat.workspace import diffs, folder, paths
 from tests.fakes.openai import call, calls, say
 from tests.samples import pdf, xlsx
-from tests.talking import Talker, edit
+from tests.talking import Talker, delete_discarded_files, edit
 
 
 def contents():
@@ -154,6 +154,7 @@ def test_old_versions_make_way_under_the_quota_and_then_it_refuses(use, monkeypa
     stored = [Path(each.file.path) for each in Attachment.objects.all()]
     assert [each.exists() for each in stored] == [True, True]
     conversations.delete(Conversation.objects.get())
+    delete_discarded_files()
     assert not any(each.exists() for each in stored)
 
 
