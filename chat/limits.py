@@ -1,4 +1,4 @@
-"""The fixed sizes and counts that input may reach. docs/limits.md explains each."""
+"""The fixed sizes and counts that input may reach. docs/limits.md lists them for users."""
 
 MB = 2**20
 

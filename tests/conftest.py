@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 
 import pytest
@@ -29,6 +30,11 @@ hypothesis_settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # All that has been imported stays, so no collection need go through it.
+    gc.set_threshold(20_000)
 
 
 @pytest.hookimpl(wrapper=True)

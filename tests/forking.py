@@ -3,6 +3,7 @@
 The child is a real process that reads its own settings, and imports all of nbot itself.
 """
 
+import gc
 import multiprocessing
 import os
 import runpy
@@ -32,6 +33,7 @@ def start(script, arguments, environment, log):
 
 
 def _run(script, arguments, environment, log):
+    gc.freeze()  # or its first collection would copy every page of the libraries
     os.environ.clear()
     os.environ.update(environment)
     output = os.open(log, os.O_WRONLY | os.O_APPEND)

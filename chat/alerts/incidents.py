@@ -45,8 +45,9 @@ def _is_due(incident: Incident, trouble: Trouble) -> bool:
 def _apply(incident: Incident, trouble: Trouble | None) -> None:
     if trouble:
         incident.text, incident.recovery_text = trouble.text, trouble.recovery_text
-        incident.path, incident.bot_id = trouble.path, trouble.bot
-        incident.announced_at = timezone.now() if _is_due(incident, trouble) else None
+        incident.bot_id = trouble.bot
+        if _is_due(incident, trouble):
+            incident.announced_at, incident.path = timezone.now(), str(trouble.path)
         incident.save()
         if incident.announced_at:
             _queue_alerts(incident, is_recovery=False)

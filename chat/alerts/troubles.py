@@ -7,6 +7,7 @@ from datetime import timedelta
 from django.conf import settings
 from django.template.defaultfilters import filesizeformat
 from django.utils import timezone
+from django.utils.functional import lazy
 from django.utils.translation import gettext as _
 
 from chat import budgets, catalog, limits, links
@@ -29,7 +30,7 @@ class Trouble:
     key: str
     text: str
     recovery_text: str
-    path: str
+    path: str  # Lazy where there is a grace, since the first one loads the whole admin.
     bot: int | None = None
     grace: timedelta = timedelta()
 
@@ -50,7 +51,7 @@ def no_worker() -> Iterator[Trouble]:
     if settings.REDIS_URL and not Process.objects.beating().filter(is_worker=True).exists():
         text = _("No worker is running, so nothing is answered. Start one: manage.py run_worker")
         recovery = _("A worker is running again.")
-        yield Trouble("workers", text, recovery, links.to_list(Process), None, GRACE)
+        yield Trouble("workers", text, recovery, lazy(links.to_list, str)(Process), None, GRACE)
 
 
 def offline_bots() -> Iterator[Trouble]:
@@ -68,7 +69,7 @@ def offline_bots() -> Iterator[Trouble]:
             continue
         text = _("The bot %(name)s is offline: %(cause)s") % {"name": bot, "cause": cause}
         recovery = _("The bot %(name)s is no longer offline.") % {"name": bot}
-        yield Trouble(f"bot {bot.pk}", text, recovery, links.to(bot), bot.pk, GRACE)
+        yield Trouble(f"bot {bot.pk}", text, recovery, lazy(links.to, str)(bot), bot.pk, GRACE)
 
 
 def full_budgets() -> Iterator[Trouble]:

@@ -2,12 +2,15 @@ import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
+import requests
+
 from chat.models import BotState, ErrorGroup, Message, ModelCall, Process, Turn
 from tests.cluster.conftest import row_of
-from tests.fakes.openai import say
+from tests.fakes.openai import KEY, say
 from tests.fakes.server import Gate
 from tests.fakes.telegram import FakeTelegram
-from tests.support import eventually
+from tests.postgres import Postgres
+from tests.support import Server, eventually, manage
 from tests.talking import Tab, ended
 
 
@@ -81,3 +84,32 @@ def test_a_server_that_is_stopped_still_gives_its_askers_their_answers(cluster, 
         gate.open()
         assert answer.result().json()["final_content"] == "In time."
     assert Turn.objects.count() == 1
+
+
+def test_one_machine_survives_a_restart_of_postgresql(model, commands, tmp_path):
+    with Postgres() as postgres:
+        variables = {
+            "NBOT_DATA_DIR": tmp_path,
+            "DATABASE_URL": postgres.url,
+            "NBOT_MODEL": "fake",
+            "NBOT_MODEL_URL": model.url,
+            "NBOT_MODEL_KEY": KEY,
+        }
+        assert "manage.py migrate" in manage("chat", "hi", **variables).stderr
+        manage("migrate", **variables)
+        headers = {
+            "Authorization": f"Bearer {manage('api_key', 'shop', **variables).stdout.strip()}"
+        }
+        server = commands(Server(**variables))
+
+        def ask(number):
+            body = {"conversation_id": str(number % 8), "content": str(number)}
+            return requests.post(f"{server.url}/api/v1/chat/", json=body, headers=headers).json()
+
+        assert ask(0)["final_content"] == "You said: 0"
+        postgres.control("restart", "-m", "fast")
+        assert ask(1)["final_content"] == "You said: 1"
+        with ThreadPoolExecutor(8) as pool:
+            assert all("final_content" in answer for answer in pool.map(ask, range(200)))
+        assert postgres.connections() <= 21
+        server.kill()

@@ -1,16 +1,11 @@
 """Real processes, really killed."""
 
-from concurrent.futures import ThreadPoolExecutor
-
-import pytest
 import requests
 
 from chat.models import Assistant, Message, ModelCall, Process, Turn
-from scripts import programs
-from tests.fakes.openai import KEY, call, say, text_of
+from tests.fakes.openai import call, say, text_of
 from tests.fakes.server import Gate
-from tests.postgres import Postgres
-from tests.support import Server, eventually, manage
+from tests.support import eventually
 from tests.talking import Tab, edit, ended
 
 
@@ -62,33 +57,3 @@ def test_an_edit_made_by_another_process_is_noticed(server, member, model):
         return model.requests[-1]["messages"][0]["content"]
 
     eventually(lambda: prompt().startswith("Be brief."))
-
-
-@pytest.mark.skipif(not programs.postgres(), reason="no PostgreSQL server is installed")
-def test_a_restart_of_postgresql_is_survived(model, commands, tmp_path):
-    with Postgres() as postgres:
-        variables = {
-            "NBOT_DATA_DIR": tmp_path,
-            "DATABASE_URL": postgres.url,
-            "NBOT_MODEL": "fake",
-            "NBOT_MODEL_URL": model.url,
-            "NBOT_MODEL_KEY": KEY,
-        }
-        assert "manage.py migrate" in manage("chat", "hi", **variables).stderr
-        manage("migrate", **variables)
-        headers = {
-            "Authorization": f"Bearer {manage('api_key', 'shop', **variables).stdout.strip()}"
-        }
-        server = commands(Server(**variables))
-
-        def ask(number):
-            body = {"conversation_id": str(number % 8), "content": str(number)}
-            return requests.post(f"{server.url}/api/v1/chat/", json=body, headers=headers).json()
-
-        assert ask(0)["final_content"] == "You said: 0"
-        postgres.control("restart", "-m", "fast")
-        assert ask(1)["final_content"] == "You said: 1"
-        with ThreadPoolExecutor(8) as pool:
-            assert all("final_content" in answer for answer in pool.map(ask, range(200)))
-        assert postgres.connections() <= 21
-        server.kill()
