@@ -1,10 +1,7 @@
 """What a load balancer or a supervisor asks."""
 
 from django.db import connection
-from django.http import (
-    HttpRequest,
-    JsonResponse,
-)
+from django.http import HttpRequest, JsonResponse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 

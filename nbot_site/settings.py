@@ -89,6 +89,7 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
+    "chat.middleware.ReadinessMiddleware",
     "servestatic.middleware.ServeStaticMiddleware",
     "csp.middleware.CSPMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -237,5 +238,7 @@ LOGGING = {
         # nbot reports an outage itself. These would at every try.
         "channels_redis": {"level": "CRITICAL"},
         "psycopg.pool": {"level": "ERROR"},
+        # It advises a setting that operators do not have. The view for 400 logs the right advice.
+        "django.security.DisallowedHost": {"level": "CRITICAL"},
     },
 }

@@ -12,7 +12,6 @@ urlpatterns = [
     path("api/v1/", include("chat.api.urls")),
     path("v1/", include("chat.api.openai_urls")),
     path("metrics", MetricsView.as_view()),
-    path("readyz", health.readiness),
     path("files/<uuid:public_id>/", views.attachment, name="attachment"),
     path("files/<uuid:public_id>/preview/", views.attachment, {"preview": True}, name="preview"),
     path("healthz", health.health),

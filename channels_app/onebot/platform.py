@@ -60,7 +60,7 @@ class OneBot(Platform):
         state = BotState.objects.filter(bot=bot).exclude(holder=None).first()
         if state is None or state.connection != BotState.Connection.CONNECTED:
             return False, gettext(
-                "The bridge has not dialled in. Give it the address on this page."
+                "The bridge has not dialled in. Give it the address on the bot's page."
             )
         if state.account != BotState.Account.ONLINE:
             return False, gettext("The bridge is connected, but its QQ account is signed out.")

@@ -1,5 +1,6 @@
 """The web chat's page, and the requests that it makes beside its socket."""
 
+import logging
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, cast
@@ -30,6 +31,8 @@ from chat.roles import is_owner
 from chat.text import is_number
 from chat.views import exported, signed
 from chat.workspace import changes, folder
+
+logger = logging.getLogger(__name__)
 
 LISTED = 50
 MOST_LISTED = 2000
@@ -203,5 +206,8 @@ def model_status(request: HttpRequest, me: Identity) -> HttpResponse:
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
-    context = {"unknown_host": isinstance(exception, DisallowedHost)}
+    if is_unknown_host := isinstance(exception, DisallowedHost):
+        host = request.headers.get("Host", "")
+        logger.warning("Refused a request for %.200r, which is not NBOT_PUBLIC_URL's host.", host)
+    context = {"unknown_host": is_unknown_host}
     return HttpResponse(render_to_string("400.html", context), status=400)

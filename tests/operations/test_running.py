@@ -75,6 +75,16 @@ def test_with_a_full_disk_nothing_is_acknowledged_and_then_all_goes_on(start_ser
     assert post() == 200
 
 
+def test_a_load_balancer_may_ask_by_address_whether_a_process_is_ready(start_server):
+    server = start_server(NBOT_PUBLIC_URL="https://chat.example.test")
+    statuses = [
+        requests.get(f"{server.url}{path}", headers={"Host": "192.0.2.7:8000"}).status_code
+        for path in ("/readyz", "/healthz", "/")
+    ]
+    assert statuses == [200, 400, 400]
+    assert server.output.count("'192.0.2.7:8000', which is not NBOT_PUBLIC_URL's host") == 2
+
+
 def test_metrics_need_their_scope(client, eager_chores, ann, model):
     model.will(say("ok"), Refusal(402))
     ann.turn("one"), ann.turn("two")
