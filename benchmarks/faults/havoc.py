@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import cycle
 from random import Random
@@ -14,6 +15,7 @@ from benchmarks.install import Process
 
 Fault = Callable[[], Awaitable[None]]
 RESTART_SECONDS = 6  # A process that has just been killed is left alone for this long.
+AIM_SECONDS = 10
 # The first is too short to be taken for a death, and the second is not.
 FREEZE_SECONDS = (4, 20)
 OUTAGE_SECONDS = (0, 12)  # The second is longer than nbot waits for a connection.
@@ -55,6 +57,7 @@ class Havoc:
                 ("kill", partial(self._kill, kind))
                 for kind in kinds * (1 if stage.is_cluster else 2)
             ),
+            ("kill in a tool", self._kill_in_a_tool),
             ("model outage", self._model_outage),
             *[("platform trouble", self._platform_trouble)] * 2,
         ]
@@ -68,16 +71,33 @@ class Havoc:
     async def _victim(self, kind: str) -> Process:
         of_kind = [each for each in self.stage.install.processes if each.arguments[0] == kind]
         self.random.shuffle(of_kind)
-        while not (free := [each for each in of_kind if each not in self._afflicted]):  # noqa: ASYNC110
-            await asyncio.sleep(0.1)
-        self._afflicted.add(free[0])
-        return free[0]
+        await _until(lambda: not self._afflicted.issuperset(of_kind))
+        victim = next(each for each in of_kind if each not in self._afflicted)
+        self._afflicted.add(victim)
+        return victim
 
     async def _kill(self, kind: str) -> None:
-        (process := await self._victim(kind)).kill()
-        process.start()
+        await self._restart({await self._victim(kind)})
+
+    async def _kill_in_a_tool(self) -> None:
+        """Chance seldom finds the moment between a side effect and its record, so aim at it."""
+        stage, kind = self.stage, "run_worker" if self.stage.is_cluster else "serve"
+        runners = {each for each in stage.install.processes if each.arguments[0] == kind}
+        await _until(lambda: not runners & self._afflicted)
+        self._afflicted |= runners
+        orders = stage.ledger.stat().st_size
+        with suppress(TimeoutError):
+            await asyncio.wait_for(
+                _until(lambda: stage.ledger.stat().st_size > orders), AIM_SECONDS
+            )
+        await self._restart(runners)
+
+    async def _restart(self, victims: set[Process]) -> None:
+        for process in victims:
+            process.kill()
+            process.start()
         await asyncio.sleep(RESTART_SECONDS)
-        self._afflicted.remove(process)
+        self._afflicted -= victims
 
     async def _freeze(self, kind: str) -> None:
         seconds = self.random.choice(FREEZE_SECONDS)
@@ -124,3 +144,8 @@ class Havoc:
     async def _platform_trouble(self) -> None:
         self.stage.telegram.troubles.extend(["wait", Pause(3), "lose", "refuse", "wait"])
         self.stage.bridge.troubles.extend([Pause(3), "lose", "refuse"])
+
+
+async def _until(condition: Callable[[], bool]) -> None:
+    while not condition():  # noqa: ASYNC110 - no event tells of a file or of a set
+        await asyncio.sleep(0.05)
