@@ -68,10 +68,13 @@ class Havoc:
         while True:
             yield from self.random.sample(deck, len(deck))
 
+    def _running_as(self, kind: str) -> list[Process]:
+        return [each for each in self.stage.install.processes if each.arguments[0] == kind]
+
     async def _victim(self, kind: str) -> Process:
-        of_kind = [each for each in self.stage.install.processes if each.arguments[0] == kind]
+        of_kind = self._running_as(kind)
         self.random.shuffle(of_kind)
-        await _until(lambda: not self._afflicted.issuperset(of_kind))
+        await until(lambda: not self._afflicted.issuperset(of_kind))
         victim = next(each for each in of_kind if each not in self._afflicted)
         self._afflicted.add(victim)
         return victim
@@ -81,15 +84,13 @@ class Havoc:
 
     async def _kill_in_a_tool(self) -> None:
         """Chance seldom finds the moment between a side effect and its record, so aim at it."""
-        stage, kind = self.stage, "run_worker" if self.stage.is_cluster else "serve"
-        runners = {each for each in stage.install.processes if each.arguments[0] == kind}
-        await _until(lambda: not runners & self._afflicted)
+        stage = self.stage
+        runners = set(self._running_as("run_worker" if stage.is_cluster else "serve"))
+        await until(lambda: not runners & self._afflicted)
         self._afflicted |= runners
         orders = stage.ledger.stat().st_size
         with suppress(TimeoutError):
-            await asyncio.wait_for(
-                _until(lambda: stage.ledger.stat().st_size > orders), AIM_SECONDS
-            )
+            await asyncio.wait_for(until(lambda: stage.ledger.stat().st_size > orders), AIM_SECONDS)
         await self._restart(runners)
 
     async def _restart(self, victims: set[Process]) -> None:
@@ -146,6 +147,6 @@ class Havoc:
         self.stage.bridge.troubles.extend([Pause(3), "lose", "refuse"])
 
 
-async def _until(condition: Callable[[], bool]) -> None:
-    while not condition():  # noqa: ASYNC110 - no event tells of a file or of a set
+async def until(condition: Callable[[], bool]) -> None:
+    while not condition():  # noqa: ASYNC110 - other threads and processes make it true
         await asyncio.sleep(0.05)

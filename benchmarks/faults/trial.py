@@ -9,7 +9,7 @@ from random import Random
 
 import requests
 
-from benchmarks.faults.havoc import Havoc
+from benchmarks.faults.havoc import Havoc, until
 from benchmarks.faults.judge import Evidence
 from benchmarks.faults.marks import Mark, marks_in
 from benchmarks.faults.stage import CHATS, Stage
@@ -44,9 +44,7 @@ async def run(install: Install, seed: int, messages: int) -> tuple[Evidence, Cou
 
 async def _warm_up(stage: Stage, havoc: Havoc) -> None:
     """Nothing from before a QQ account's first connection is answered."""
-    async with asyncio.timeout(STUCK_SECONDS):
-        while not stage.bridge.actions:  # noqa: ASYNC110 - it is filled on another thread
-            await asyncio.sleep(0.1)
+    await asyncio.wait_for(until(lambda: bool(stage.bridge.actions)), STUCK_SECONDS)
     await asyncio.sleep(1)
     for chat in {chat[0]: chat for chat in CHATS}.values():
         await stage.say(chat)
